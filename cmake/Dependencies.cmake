@@ -1,0 +1,12 @@
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(fmt REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(tomlplusplus REQUIRED)
+pkg_check_modules(libdw REQUIRED IMPORTED_TARGET libdw libelf)
+find_library(ZYDIS_LIBRARY Zydis REQUIRED)
+find_library(UNWIND_LIBRARY unwind REQUIRED)
+# Static, because the preloaded library must not decide which zstd or LZ4 a program gets.
+find_library(ZSTD_LIBRARY libzstd.a REQUIRED)
+find_library(LZ4_LIBRARY liblz4.a REQUIRED)

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "ptx/module.h"
+
+namespace cuvet::ptx {
+
+// PTX that compiles to the same code as what was parsed. Every function is declared first, so an edit may append
+// functions and variables, and call or use them from anywhere. The address size and names are taken as they are.
+std::string print(const Module& module);
+
+// One instruction, with no indentation or newline, as messages quote it.
+std::string print(const Module& module, const Function& function, const Instruction& instruction);
+
+}  // namespace cuvet::ptx

@@ -1,0 +1,18 @@
+# One `case` for each enumerator in HEADER that starts with PREFIX.
+function(write_error_names header prefix output)
+  file(READ ${CUVET_CUDA_INCLUDE}/${header} text)
+  string(REGEX MATCHALL "\n +${prefix}[A-Za-z0-9_]* += +[0-9]+" rows "${text}")
+  list(TRANSFORM rows REPLACE "\n +([A-Za-z0-9_]+) += +([0-9]+)" "case \\2: return \"\\1\"@end@")
+  list(JOIN rows "\n" cases)
+  set(end ";")
+  file(CONFIGURE OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/generated/${output} CONTENT "${cases}\n" @ONLY)
+endfunction()
+write_error_names(driver_types.h "cuda(Success|Error)" runtime_error_names.inc)
+write_error_names(cuda.h "CUDA_(SUCCESS|ERROR_)" driver_error_names.inc)
+
+# The headers that an adapter needs.
+add_library(cuvet_calls INTERFACE)
+target_include_directories(cuvet_calls SYSTEM INTERFACE ${CMAKE_CURRENT_BINARY_DIR}/generated)
+target_link_libraries(cuvet_calls INTERFACE cuda_headers)
+
+cuvet_add_folders(checks cpu)

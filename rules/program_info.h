@@ -1,0 +1,92 @@
+#pragma once
+
+// What rules may ask about the host program. Answers are cached, but the first about an object may read its debug
+// information, so ask only once the events alone make a mistake possible.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "interposer/events.h"
+#include "rules/finding.h"
+
+namespace cuvet {
+
+// Typedefs and qualifiers are seen through. Types live as long as the ProgramInfo.
+struct Type {
+  enum class Kind : std::uint8_t { Void, Bool, Signed, Unsigned, Float, Enum, Pointer, Struct, Array, Other };
+  struct Field {
+    std::string name;  // empty for a base class
+    std::uint64_t offset = 0;
+    const Type* type = nullptr;
+  };
+  Kind kind = Kind::Other;
+  std::string name;              // as the user would write it
+  std::uint64_t size = 0;        // 0 when not known
+  const Type* target = nullptr;  // what a Pointer points at, or an Array's element
+  std::vector<Field> fields;
+};
+
+// The innermost part of a value that holds some byte.
+struct Member {
+  std::string path;  // such as "[3].items"; empty for the value itself
+  const Type* type = nullptr;
+  std::uint64_t offset = 0;  // where that part starts
+};
+Member member_at(const Type& type, std::uint64_t offset);
+
+// A variable, or a field or element reached from one.
+struct Variable {
+  std::string name;  // such as "d_from", "table->weight" or "rows[2]"
+  const Type* type = nullptr;
+  Address address = 0;  // 0 if it is in a register
+  // The whole declared variable around it, when that is on a stack or global.
+  Address outer_address = 0;
+  std::uint64_t outer_size = 0;
+  std::string outer_name;
+  const Type* outer_type = nullptr;
+  Location declared;
+};
+
+struct GlobalSymbol {
+  std::string name;
+  Address address = 0;
+  std::uint64_t size = 0;
+  bool device_variable = false;  // the host's placeholder for a __device__ or __constant__ variable
+};
+
+enum class Use : std::uint8_t { Used, Discarded, Unknown };
+
+class ProgramInfo {
+ public:
+  virtual ~ProgramInfo() = default;
+
+  // Innermost first, inlined calls included.
+  virtual const std::vector<Location>& frames(StackId stack) = 0;
+  // The innermost frame in the user's own code; failing that, the best that there is.
+  virtual Location locate(StackId stack) = 0;
+  // Whether the CUDA call was made by a vendor's library or a Python package, and not by the user's program.
+  virtual bool made_by_library(StackId stack) = 0;
+
+  // Whether the machine code looks at the call's result, through wrappers, tail calls and stores.
+  virtual Use result_use(StackId stack) = 0;
+  // Whether the code after an allocation compares the pointer stored at `out` with null.
+  virtual Use null_test(CallId call, StackId stack, Address out) = 0;
+
+  // The next two need the call's Snapshot, which is kept for good for the first calls from each stack.
+  // What lives at an address: the innermost field there, also behind a pointer variable (`&table->weight`).
+  virtual std::optional<Variable> variable_at(CallId call, Address address) = 0;
+  // The pointer variables, fields and containers (std::vector, smart pointers) whose pointer is in [first, last],
+  // the likeliest to be the call's argument first. A container has its own name and its element pointer's type.
+  virtual std::vector<Variable> pointers_into(CallId call, Address first, Address last) = 0;
+
+  // The T of a cudaMalloc<T>, or of a std::allocator<T> or the like, on the stack. Symbols alone can give it.
+  virtual const Type* allocated_type(StackId stack) = 0;
+  // A type of the program's by its name, as a kernel's signature spells it. Built-in ones need no debug information.
+  virtual const Type* type_named(const std::string& name) = 0;
+  virtual std::optional<GlobalSymbol> global_at(Address address) = 0;
+  // The source text of each argument, if the innermost user's frame calls `api` itself and its file can be read.
+  virtual std::vector<std::string> argument_texts(StackId stack, const std::string& api) = 0;
+};
+
+}  // namespace cuvet

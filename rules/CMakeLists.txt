@@ -1,0 +1,17 @@
+cuvet_add_library(cuvet_rules fmt::fmt)
+file(GLOB model_sources CONFIGURE_DEPENDS model/*.cpp evidence/*.cpp)
+file(GLOB rule_sources CONFIGURE_DEPENDS catalog/*.cpp)
+target_sources(cuvet_rules PRIVATE ${model_sources} ${rule_sources})
+
+# Each catalog/some_rule.cpp defines some_rule(), and has its page in docs/rules/some-rule.md.
+set(rule_list "")
+foreach(source IN LISTS rule_sources)
+  cmake_path(GET source STEM function)
+  string(REPLACE "_" "-" name ${function})
+  set(page_file ${PROJECT_SOURCE_DIR}/docs/rules/${name}.md)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page_file})
+  file(READ ${page_file} page)
+  string(APPEND rule_list "CUVET_RULE(${function}, \"${name}\", R\"page(${page})page\")\n")
+endforeach()
+file(GENERATE OUTPUT rule_list.inc CONTENT "${rule_list}")
+target_include_directories(cuvet_rules PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

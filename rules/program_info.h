@@ -29,7 +29,7 @@ struct Type {
 
 // The innermost part of a value that holds some byte.
 struct Member {
-  std::string path;  // such as "[3].items"; empty for the value itself
+  std::string path;  // such as "[3].items" or ".rows"; empty for the value itself
   const Type* type = nullptr;
   std::uint64_t offset = 0;  // where that part starts
 };

@@ -1,0 +1,1 @@
+cuvet_add_folders(debuginfo kernels run report gate cli)

@@ -1,7 +1,6 @@
 // What only the compiled code knows about a kernel.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <string>
 #include <vector>

@@ -27,6 +27,8 @@ class Printer {
     write_pragmas(module_.pragmas);
     for (const Function& function : module_.functions) {
       write_signature(function);
+      // ptxas takes a kernel's directives only before its body.
+      if (!function.is_kernel) write_list("", function.directives, "", "");
       write(";\n");
     }
     for (const Variable& variable : module_.variables) write(variable, ";\n");
@@ -147,7 +149,6 @@ class Printer {
     if (!function.results.empty()) write_parameters(function, function.results);
     write(" ", function.name);
     write_parameters(function, function.parameters);
-    write_list("", function.directives, "", "");
   }
 
   void write_definition(const Function& function) {
@@ -155,7 +156,7 @@ class Printer {
     latest_.clear();
     location_ = kNone;
     write_signature(function);
-    write("\n");
+    write_list("", function.directives, "\n", "");
     write_pragmas(function.pragmas);
     write("{\n");
     write_declarations(function);

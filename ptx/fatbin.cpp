@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <tuple>
 
 #include "ptx/bytes.h"
 #include "ptx/cubin.h"

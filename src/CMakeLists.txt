@@ -1,1 +1,17 @@
-cuvet_add_folders(debuginfo kernels run report gate cli)
+cuvet_add_folders(debuginfo kernels run report gate)
+if(NOT TARGET cuvet_run)
+  return()
+endif()
+add_subdirectory(cli)
+
+add_executable(cuvet main.cpp)
+target_link_libraries(cuvet PRIVATE cuvet_cli)
+set_target_properties(cuvet PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${CUVET_BIN_DIR} BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN/../lib/cuvet")
+# The older DT_RPATH, unlike DT_RUNPATH, also finds what the tarball's libraries need in their turn.
+target_link_options(cuvet PRIVATE LINKER:--disable-new-dtags)
+foreach(library IN ITEMS cuvet_interposer cuvet_cpu cuvet_cpu_audit)
+  if(TARGET ${library})
+    add_dependencies(cuvet ${library})
+  endif()
+endforeach()

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+
+namespace cuvet {
+
+// Where one output goes: a file, a device or pipe, or standard output for "-". Failures throw, with the name and cause.
+class OutputFile {
+ public:
+  // Throws if it could not be written, and changes nothing.
+  explicit OutputFile(std::filesystem::path name);
+
+  // False for what is written in place: devices, pipes and the names of open descriptors.
+  static bool is_replaceable(const std::filesystem::path& name);
+
+  // Readers see the old text or all of the new, and a failure leaves the old.
+  void replace(std::string_view text) const;
+  void append(std::string_view text) const;
+
+  // Absolute and without links, if it is replaceable.
+  const std::filesystem::path& target() const { return target_; }
+
+ private:
+  [[noreturn]] void fail(int error) const;
+
+  std::filesystem::path name_, target_;
+  bool replaceable_;
+};
+
+// Returns 0, or the error's number.
+int write_all(int descriptor, std::string_view text);
+
+}  // namespace cuvet

@@ -19,6 +19,7 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 # The build tree has the layout of an install, so the command finds its libraries in one way.
 set(CUVET_BIN_DIR ${PROJECT_BINARY_DIR}/bin)
 set(CUVET_LIB_DIR ${PROJECT_BINARY_DIR}/lib/cuvet)
+set(CUVET_SHARE_DIR ${PROJECT_BINARY_DIR}/share)
 
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers $<$<BOOL:${CUVET_WERROR}>:-Werror>)
 include_directories(${PROJECT_SOURCE_DIR})
@@ -28,6 +29,9 @@ include(cmake/Toolkit.cmake)
 include(cmake/Targets.cmake)
 
 cuvet_add_folders(ptx interposer rules src)
+if(TARGET cuvet)
+  include(cmake/Install.cmake)
+endif()
 if(CUVET_TESTS)
   enable_testing()
   cuvet_add_folders(tests bench)

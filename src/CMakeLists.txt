@@ -15,3 +15,15 @@ foreach(library IN ITEMS cuvet_interposer cuvet_cpu cuvet_cpu_audit)
     add_dependencies(cuvet ${library})
   endif()
 endforeach()
+
+# The manual page and the completion scripts come from the command's own table of options.
+function(generate_with_cuvet kind file)
+  cmake_path(GET file PARENT_PATH folder)
+  add_custom_command(TARGET cuvet POST_BUILD
+    COMMAND ${CMAKE_COMMAND} -E make_directory ${CUVET_SHARE_DIR}/${folder}
+    COMMAND cuvet --generate ${kind} > ${CUVET_SHARE_DIR}/${file})
+endfunction()
+generate_with_cuvet(man man/man1/cuvet.1)
+generate_with_cuvet(bash bash-completion/completions/cuvet)
+generate_with_cuvet(zsh zsh/vendor-completions/_cuvet)
+generate_with_cuvet(fish fish/vendor_completions.d/cuvet.fish)

@@ -15,4 +15,12 @@ add_library(cuvet_calls INTERFACE)
 target_include_directories(cuvet_calls SYSTEM INTERFACE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_link_libraries(cuvet_calls INTERFACE cuda_headers)
 
-cuvet_add_folders(checks cpu)
+cuvet_add_folders(channel memory checks cpu)
+
+file(GLOB sources CONFIGURE_DEPENDS calls/*.cpp gpu/*.cpp host/*.cpp)
+add_library(cuvet_interposer SHARED ${sources})
+target_link_libraries(cuvet_interposer PRIVATE cuvet_calls cuvet_channel cuvet_memory cuvet_ptx $<TARGET_NAME_IF_EXISTS:cuvet_checks>)
+# The library is always preloaded, and the other TLS models may call malloc.
+target_compile_options(cuvet_interposer PRIVATE -ftls-model=initial-exec -fno-builtin-malloc -fno-builtin-calloc)
+target_compile_options(cuvet_memory PRIVATE -ftls-model=initial-exec)
+cuvet_make_injected(cuvet_interposer ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

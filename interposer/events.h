@@ -15,6 +15,7 @@
 #include <cstdint>
 #include <string>
 #include <tuple>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -41,20 +42,22 @@ enum class DeviceKind : std::uint8_t { Gpu, Cpu };
 
 // What the cuvet process asks of the interposer, once, at start-up.
 struct Policy {
-  std::string socket;       // where to hand over the event ring
-  std::string library_dir;  // holds cuvet's other libraries
-  std::string cupti;        // the CUPTI library to load, unless the program brings its own
+  std::string socket;        // where to hand over the event ring
+  std::uint64_t secret = 0;  // shows that the ring comes from this run
+  std::string library_dir;   // holds cuvet's other libraries
+  std::string cupti;         // the CUPTI library to load, unless the program brings its own
   DeviceKind device = DeviceKind::Gpu;
   bool check_bounds = true;
   bool check_alignment = true;
   bool check_initialization = true;
   bool check_ordering = true;  // watch the host buffers of unfinished asynchronous copies
   bool quarantine = true;
+  bool publish_every_call = false;
   std::vector<std::string> only_kernels;  // globs
   std::vector<std::string> skip_kernels;
   std::string cache_dir;  // for rewritten modules
-  CUVET_FIELDS(socket, library_dir, cupti, device, check_bounds, check_alignment, check_initialization, check_ordering,
-               quarantine, only_kernels, skip_kernels, cache_dir)
+  CUVET_FIELDS(socket, secret, library_dir, cupti, device, check_bounds, check_alignment, check_initialization,
+               check_ordering, quarantine, publish_every_call, only_kernels, skip_kernels, cache_dir)
 };
 
 // ---- Pointers
@@ -238,7 +241,8 @@ struct ReachedExit {};
 struct ObjectLoaded {
   Address bias = 0, start = 0, end = 0;
   std::string path;
-  CUVET_FIELDS(bias, start, end, path)
+  bool library = false;  // a vendor's, or part of a Python package
+  CUVET_FIELDS(bias, start, end, path, library)
 };
 
 // Return addresses, innermost first. For a call, the first is where the CUDA function returns to.
@@ -331,8 +335,8 @@ struct SymbolSeen {
   CUVET_FIELDS(memory, name)
 };
 
-// A call can crash, so it is published before it runs. A call whose operation is Other may be published only once it
-// has failed. Calls that the runtime makes for itself are not published.
+// A call can crash, so it is published before it runs. Other and ReadLastError are published only once they have
+// failed, unless the policy asks for every call. Calls that the runtime makes for itself are not published.
 struct CallEntered {
   CallId id = 0;
   std::string api;  // as the program wrote it: no _v2, _ptds or _ptsz

@@ -89,7 +89,8 @@ inline Memset memset_3d(const cudaPitchedPtr& to, int value, cudaExtent extent) 
 // For cudaMemsetParams and cudaMemsetParamsV2.
 template <typename Parameters>
 Memset memset_node(const Parameters& p) {
-  return memset(linear(p.dst, p.pitch), static_cast<int>(p.value), {p.width * p.elementSize, p.height}, p.elementSize);
+  return memset(linear(reinterpret_cast<const void*>(p.dst), p.pitch), static_cast<int>(p.value),
+                {p.width * p.elementSize, p.height}, p.elementSize);
 }
 
 inline Wait wait_device() { return {.scope = Wait::For::Device}; }

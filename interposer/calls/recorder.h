@@ -23,7 +23,7 @@ struct OpenCall {
   CallEntered entered;
   Address return_address = 0;
   bool published = false;
-  const OpenCall* outer = nullptr;
+  OpenCall* outer = nullptr;
 };
 
 class Recorder {
@@ -42,6 +42,8 @@ class Recorder {
   virtual void add_device_heap(Address address, std::uint64_t size) = 0;
 
   virtual Pointer resolve(Address address) = 0;
+  // Whether the address is in a vendor's library or a Python package.
+  virtual bool is_library(Address address) = 0;
   virtual void publish(const Event& event) = 0;
 
  protected:

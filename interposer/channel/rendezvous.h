@@ -1,0 +1,49 @@
+#pragma once
+
+// How a process finds the cuvet process: the policy comes in the environment, and names an abstract socket over which
+// the event ring is handed back. Neither needs a file, a working directory or a descriptor that stays open.
+
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <optional>
+#include <string_view>
+
+#include "interposer/channel/wire.h"
+
+namespace cuvet {
+
+constexpr const char* kPolicyVariable = "CUVET_POLICY";
+
+// Two letters for each byte.
+inline std::string policy_to_text(const Policy& policy) {
+  std::string text;
+  for (const std::uint8_t byte : wire::encode(policy)) text += {char('a' + byte / 16), char('a' + byte % 16)};
+  return text;
+}
+
+inline std::optional<Policy> policy_from_text(std::string_view text) {
+  Bytes bytes;
+  for (std::size_t i = 0; i + 1 < text.size(); i += 2) bytes.push_back((text[i] - 'a') * 16 + (text[i + 1] - 'a'));
+  Policy policy;
+  return wire::decode(bytes, policy) ? std::optional(policy) : std::nullopt;
+}
+
+struct SocketAddress {
+  explicit SocketAddress(const std::string& name) { name.copy(address.sun_path + 1, sizeof address.sun_path - 1); }
+  const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&address); }
+  sockaddr_un address{.sun_family = AF_UNIX};
+};
+
+// The policy's secret, and room for one descriptor.
+struct DescriptorMessage {
+  DescriptorMessage() = default;
+  DescriptorMessage(const DescriptorMessage&) = delete;
+
+  std::uint64_t secret = 0;
+  iovec data{&secret, sizeof secret};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
+  msghdr header{.msg_iov = &data, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
+};
+
+}  // namespace cuvet

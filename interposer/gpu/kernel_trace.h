@@ -1,0 +1,15 @@
+#pragma once
+
+// CUPTI's record of which kernels ran, as KernelRan events.
+
+#include "interposer/events.h"
+
+namespace cuvet::gpu {
+
+void start_kernel_trace();
+void stop_kernel_trace();
+
+// If the call launches kernels, their records will carry this correlation id.
+void expect_kernels(std::uint32_t correlation, const CallEntered& call);
+
+}  // namespace cuvet::gpu

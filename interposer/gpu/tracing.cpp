@@ -1,0 +1,176 @@
+#include "interposer/gpu/tracing.h"
+
+#include <mutex>
+
+#include "interposer/gpu/cupti.h"
+#include "interposer/gpu/driver.h"
+#include "interposer/gpu/kernel_trace.h"
+#include "interposer/gpu/runtime_functions.h"
+#include "interposer/host/objects.h"
+#include "interposer/host/session.h"
+#include "interposer/host/thread_state.h"
+
+namespace cuvet::gpu {
+namespace {
+
+enum class State : std::uint8_t { NotStarted, Tracing, Ended };
+std::atomic<State> state = State::NotStarted;
+constinit std::mutex changing_state;
+CUpti_SubscriberHandle subscriber = nullptr;
+std::array<RuntimeFunction, 1024> runtime_functions;
+
+void report_loss(const std::string& cause) {
+  cuvet_recorder()->publish(
+      Gap{cause + ", so calls were seen only as the driver got them: unchecked errors, copy kinds, "
+                  "memset values and symbols of the runtime API were not checked, and kernels were not traced"});
+}
+
+void CUPTIAPI on_callback(void* /*user*/, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* details) {
+  const auto& call = *static_cast<const CUpti_CallbackData*>(details);
+  const bool entered = call.callbackSite == CUPTI_API_ENTER;
+  const auto result = [&] {
+    return call.functionReturnValue != nullptr ? *static_cast<const int*>(call.functionReturnValue) : 0;
+  };
+  if (!session_connected()) return;
+  if (domain == CUPTI_CB_DOMAIN_DRIVER_API) {
+    entered ? traced_driver_call_entered(call.correlationId)
+            : traced_driver_call_returned(without_suffixes(call.functionName), result());
+  } else if (entered) {
+    runtime_call_entered(runtime_functions[id], call.functionParams, call.correlationId);
+  } else {
+    runtime_call_returned(runtime_functions[id], result());
+  }
+}
+
+// These return something other than a cudaError_t, or only prepare a launch.
+bool is_not_a_checked_call(std::string_view name) {
+  return !name.starts_with("cuda") || name == "cudaGetErrorName" || name == "cudaGetErrorString" ||
+         name == "cudaCreateChannelDesc";
+}
+
+// Two versions in one process would fight over the driver.
+void* programs_cupti() {
+  for (const char* name : {"libcupti.so.12", "libcupti.so.13"}) {
+    if (void* library = dlopen(name, RTLD_LAZY | RTLD_NOLOAD)) return library;
+  }
+  return nullptr;
+}
+
+// What went wrong, if anything did.
+std::string subscribe() {
+  cupti_library = programs_cupti();
+  if (cupti_library == nullptr && !session_policy().cupti.empty())
+    cupti_library = dlopen(session_policy().cupti.c_str(), RTLD_LAZY);
+  dlerror();
+  if (cupti_library == nullptr) return "CUPTI could not be loaded (`cuvet doctor` says where it was looked for)";
+  mark_tool_code(reinterpret_cast<const void*>(CUVET_CUPTI(cuptiUnsubscribe)));
+  driver_symbol("cuInit");
+  if (const CUptiResult result = CUVET_CUPTI(cuptiSubscribe)(&subscriber, on_callback, nullptr);
+      result != CUPTI_SUCCESS) {
+    const char* name = "an unknown error";
+    CUVET_CUPTI(cuptiGetResultString)(result, &name);
+    return std::string("CUPTI refused cuvet with ") + name;
+  }
+  const auto get_name = CUVET_CUPTI(cuptiGetCallbackName);
+  const auto enable = CUVET_CUPTI(cuptiEnableCallback);
+  for (CUpti_CallbackId id = 1; id < runtime_functions.size(); ++id) {
+    const char* name = nullptr;
+    if (get_name(CUPTI_CB_DOMAIN_RUNTIME_API, id, &name) != CUPTI_SUCCESS || name == nullptr) continue;
+    runtime_functions[id] = runtime_function(name);
+    if (!is_not_a_checked_call(runtime_functions[id].name)) enable(1, subscriber, CUPTI_CB_DOMAIN_RUNTIME_API, id);
+  }
+  start_kernel_trace();
+  CUVET_CUPTI(cuptiGetLastError)();
+  return "";
+}
+
+void yield_cupti() {
+  if (session_policy().device != DeviceKind::Gpu) return;
+  const InsideCuvet inside;
+  const std::lock_guard lock(changing_state);
+  const State before = state.exchange(State::Ended);
+  if (before == State::Tracing) {
+    stop_kernel_trace();
+    CUVET_CUPTI(cuptiUnsubscribe)(subscriber);
+  }
+  if (before != State::Ended) report_loss("the program uses CUPTI itself, which takes one client");
+}
+
+template <int kSlot>
+struct CuptiTakeover {
+  static inline std::atomic<void*> real;
+
+  static CUptiResult call(const char* name, void* a, void* b, void* c, void* d) {
+    yield_cupti();
+    if (real == nullptr) {
+      void* library = programs_cupti();
+      real = libc_dlsym()(library != nullptr ? library : RTLD_NEXT, name);
+    }
+    if (real == nullptr) return CUPTI_ERROR_NOT_INITIALIZED;
+    return reinterpret_cast<CUptiResult (*)(void*, void*, void*, void*)>(real.load())(a, b, c, d);
+  }
+};
+
+}  // namespace
+
+CUVET_EXPORT CUptiResult hooked_subscribe(void* a, void* b, void* c) __asm__("cuptiSubscribe");
+CUptiResult hooked_subscribe(void* a, void* b, void* c) {
+  return CuptiTakeover<0>::call("cuptiSubscribe", a, b, c, nullptr);
+}
+
+CUVET_EXPORT CUptiResult hooked_subscribe_v2(void* a, void* b, void* c, void* d) __asm__("cuptiSubscribe_v2");
+CUptiResult hooked_subscribe_v2(void* a, void* b, void* c, void* d) {
+  // cuptiSubscribe may call this one.
+  if (this_thread.inside_cuvet != 0)
+    return library_symbol<decltype(&hooked_subscribe_v2)>(cupti_library, "cuptiSubscribe_v2")(a, b, c, d);
+  return CuptiTakeover<1>::call("cuptiSubscribe_v2", a, b, c, d);
+}
+
+CUVET_EXPORT CUptiResult hooked_register_buffers(void* a, void* b) __asm__("cuptiActivityRegisterCallbacks");
+CUptiResult hooked_register_buffers(void* a, void* b) {
+  return CuptiTakeover<2>::call("cuptiActivityRegisterCallbacks", a, b, nullptr, nullptr);
+}
+
+void* guard_cupti_function(const char* name, void* real) {
+  const auto stand_in = [&](std::atomic<void*>& slot, auto* ours) {
+    if (real != reinterpret_cast<void*>(ours)) slot = real;
+    return reinterpret_cast<void*>(ours);
+  };
+  const std::string_view wanted = name;
+  if (wanted == "cuptiSubscribe") return stand_in(CuptiTakeover<0>::real, hooked_subscribe);
+  if (wanted == "cuptiSubscribe_v2") return stand_in(CuptiTakeover<1>::real, hooked_subscribe_v2);
+  if (wanted == "cuptiActivityRegisterCallbacks") return stand_in(CuptiTakeover<2>::real, hooked_register_buffers);
+  return real;
+}
+
+// The driver calls this from cuInit.
+CUVET_EXPORT int InitializeInjection() {
+  const InsideCuvet inside;
+  if (session_policy().device != DeviceKind::Gpu) return 1;
+  cuvet_recorder();
+  const std::lock_guard lock(changing_state);
+  if (!session_connected() || state != State::NotStarted) return 1;
+  const std::string failure = subscribe();
+  state = failure.empty() ? State::Tracing : State::Ended;
+  if (!failure.empty()) report_loss(failure);
+  return 1;
+}
+
+bool is_tracing() { return state.load(std::memory_order_relaxed) == State::Tracing; }
+
+void expect_tracing() {
+  const std::lock_guard lock(changing_state);
+  if (state != State::NotStarted) return;
+  state = State::Ended;
+  report_loss("CUDA_INJECTION64_PATH names another tool");
+}
+
+void trace_driver_calls() {
+  static std::atomic<bool> enabled;
+  if (enabled.load(std::memory_order_relaxed) || !is_tracing()) return;
+  const std::lock_guard lock(changing_state);
+  if (is_tracing() && !enabled.exchange(true))
+    CUVET_CUPTI(cuptiEnableDomain)(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API);
+}
+
+}  // namespace cuvet::gpu

@@ -1,0 +1,20 @@
+#pragma once
+
+// The CUPTI subscription. The driver starts it, through CUDA_INJECTION64_PATH; a program that wants CUPTI for itself
+// ends it.
+
+namespace cuvet::gpu {
+
+bool is_tracing();
+
+// Once the driver has started: says so if tracing has not.
+void expect_tracing();
+
+// Callbacks for every driver call cost time, so only a program that calls the driver itself gets them.
+void trace_driver_calls();
+
+// For a program that looks up one of CUPTI's functions: our stand-in, if `real` is one that takes CUPTI over, or else
+// `real`.
+void* guard_cupti_function(const char* name, void* real);
+
+}  // namespace cuvet::gpu

@@ -1,0 +1,113 @@
+#include "interposer/host/heap_hooks.h"
+
+#include <malloc.h>
+
+#include <cerrno>
+#include <cstdlib>
+
+#include "interposer/calls/resolver.h"
+#include "interposer/host/next_function.h"
+#include "interposer/host/objects.h"
+#include "interposer/host/session.h"
+#include "interposer/host/stacks.h"
+#include "interposer/host/thread_state.h"
+
+namespace cuvet {
+
+HostHeap host_heap;
+
+namespace {
+
+constinit NextFunction<void*(std::size_t)> next_malloc("malloc");
+constinit NextFunction<void*(std::size_t, std::size_t)> next_calloc("calloc");
+constinit NextFunction<void*(void*, std::size_t)> next_realloc("realloc");
+constinit NextFunction<void*(std::size_t, std::size_t)> next_aligned_alloc("aligned_alloc");
+constinit NextFunction<void*(std::size_t, std::size_t)> next_memalign("memalign");
+constinit NextFunction<int(void**, std::size_t, std::size_t)> next_posix_memalign("posix_memalign");
+constinit NextFunction<void(void*)> next_free("free");
+
+// Unwinding costs ten times what malloc does, so each size and caller has a ration of it.
+constexpr unsigned kRationBits = 12;
+constexpr std::uint8_t kUnwindsPerRation = 16;
+std::array<std::atomic<std::uint8_t>, 1 << kRationBits> rations;
+
+[[gnu::noinline]] StackId trace_allocation(std::atomic<std::uint8_t>& ration, const void* caller) {
+  const auto return_address = reinterpret_cast<Address>(caller);
+  if (this_thread.inside_cuvet != 0 || this_thread.call != nullptr || is_tool_code(return_address)) return 0;
+  const InsideCuvet inside;
+  const int saved_errno = errno;
+  ration.store(std::max<int>(ration.load(std::memory_order_relaxed), 1) - 1, std::memory_order_relaxed);
+  const StackId stack = capture_stack(return_address).id;
+  errno = saved_errno;
+  return stack;
+}
+
+[[gnu::always_inline]] inline void* track(void* block, std::size_t size, const void* caller) {
+  if (block == nullptr) return nullptr;
+  const std::uint64_t key = (reinterpret_cast<Address>(caller) ^ size << 20) * 0x9e3779b97f4a7c15;
+  std::atomic<std::uint8_t>& ration = rations[key >> (64 - kRationBits)];
+  const StackId stack = ration.load(std::memory_order_relaxed) != 0 ? trace_allocation(ration, caller) : 0;
+  host_heap.add(reinterpret_cast<Address>(block), size, stack);
+  return block;
+}
+
+[[gnu::noinline]] void check_foreign_free(Address address, const void* caller) {
+  if (address == 0 || this_thread.inside_cuvet != 0 || !session_connected()) return;
+  const InsideCuvet inside;
+  const std::optional<Pointer> pointer = cuda_allocations().find(address);
+  if (!pointer || pointer->freed || pointer->offset() == pointer->size) return;
+  if (cuda_allocations().family_of(pointer->base) == Family::Registered) return;
+  const StackId stack = capture_stack(reinterpret_cast<Address>(caller)).id;
+  publish_event(HostFreedCudaMemory{announced(*pointer), announced(stack)});
+}
+
+void set_rations(std::uint8_t unwinds) {
+  for (std::atomic<std::uint8_t>& ration : rations) ration.store(unwinds, std::memory_order_relaxed);
+}
+
+}  // namespace
+
+void start_tracing_allocations() { set_rations(kUnwindsPerRation); }
+void stop_tracing_allocations() { set_rations(0); }
+
+// A block is recorded after the real call that makes it and before the one that frees it, so no other thread can be
+// given its address in between.
+
+CUVET_EXPORT void* malloc(std::size_t size) noexcept {
+  return track(next_malloc(size), size, __builtin_return_address(0));
+}
+
+CUVET_EXPORT void* calloc(std::size_t count, std::size_t size) noexcept {
+  return track(next_calloc(count, size), count * size, __builtin_return_address(0));
+}
+
+CUVET_EXPORT void* aligned_alloc(std::size_t alignment, std::size_t size) noexcept {
+  return track(next_aligned_alloc(alignment, size), size, __builtin_return_address(0));
+}
+
+CUVET_EXPORT void* memalign(std::size_t alignment, std::size_t size) noexcept {
+  return track(next_memalign(alignment, size), size, __builtin_return_address(0));
+}
+
+CUVET_EXPORT int posix_memalign(void** block, std::size_t alignment, std::size_t size) noexcept {
+  const int error = next_posix_memalign(block, alignment, size);
+  if (error == 0) track(*block, size, __builtin_return_address(0));
+  return error;
+}
+
+// If it fails, the old block stays valid and unknown.
+CUVET_EXPORT void* realloc(void* block, std::size_t size) noexcept {
+  const auto address = reinterpret_cast<Address>(block);
+  if (!host_heap.remove(address)) check_foreign_free(address, __builtin_return_address(0));
+  return track(next_realloc(block, size), size, __builtin_return_address(0));
+}
+
+CUVET_EXPORT void free(void* block) noexcept {
+  const auto address = reinterpret_cast<Address>(block);
+  if (!host_heap.remove(address)) [[unlikely]] {
+    check_foreign_free(address, __builtin_return_address(0));
+  }
+  next_free(block);
+}
+
+}  // namespace cuvet

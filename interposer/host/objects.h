@@ -1,0 +1,31 @@
+#pragma once
+
+// The executable and the shared libraries of this process.
+
+#include <optional>
+
+#include "interposer/memory/host_memory.h"
+
+namespace cuvet {
+
+struct HostObject {
+  Range range;
+  bool library = false;  // a vendor's, or part of a Python package
+  bool cpu_device = false;
+};
+
+// Publishes the objects that were loaded since the last call. Cheap if there are none.
+void announce_objects();
+
+// Among those announced.
+std::optional<HostObject> object_at(Address address);
+
+// This library, the driver or CUPTI: frames that are no part of the program. It takes no lock.
+bool is_tool_code(Address address);
+// Tells is_tool_code of the object that holds this function.
+void mark_tool_code(const void* function);
+
+// Whether an object that was loaded at start-up holds kernels or links to CUDA.
+bool starts_with_device_code();
+
+}  // namespace cuvet

@@ -1,0 +1,139 @@
+#include "interposer/host/stacks.h"
+
+#include <algorithm>
+#include <atomic>
+#include <mutex>
+
+#include "interposer/host/objects.h"
+#include "interposer/host/session.h"
+#include "interposer/host/unwinder.h"
+#include "interposer/memory/host_heap.h"
+
+namespace cuvet {
+namespace {
+
+constexpr std::size_t kMostStacks = 1 << HostHeap::kStackBits;
+constexpr std::size_t kOwnFrames = 16;
+constexpr int kSnapshotsPerStack = 4;
+
+struct StoredStack {
+  std::uint64_t hash;
+  StackId next;  // in the same bucket
+  std::uint32_t first_frame;
+  std::uint8_t depth;
+  bool faulted;
+  std::atomic<bool> announced;
+  std::atomic<int> snapshots_left;
+};
+
+// Static arrays: only the pages in use take memory, and nothing here may call malloc.
+std::array<std::atomic<StackId>, 1 << 15> buckets;
+std::array<StoredStack, kMostStacks> stacks;
+std::array<Address, kMostStacks * 16> all_frames;
+std::atomic<std::size_t> stack_count, frame_count;
+constinit std::mutex announcing;
+
+std::span<const Address> frames_of(const StoredStack& stack) { return {&all_frames[stack.first_frame], stack.depth}; }
+
+CallSite intern_from(std::span<const Address> frames) {
+  if (frames.empty()) return {};
+  return {intern_stack(frames, false), frames[0]};
+}
+
+void copy_memory(Snapshot& snapshot, Address start, std::size_t size) {
+  MemoryCopy copy{start, Bytes(size)};
+  copy.bytes.resize(read_safely(start, copy.bytes.data(), size));
+  snapshot.memory.push_back(std::move(copy));
+}
+
+}  // namespace
+
+StackId intern_stack(std::span<const Address> frames, bool faulted) {
+  frames = frames.first(std::min(frames.size(), kDeepestStack));
+  std::uint64_t hash = faulted ? 1 : 0;
+  for (const Address frame : frames) hash = (hash ^ hash >> 29 ^ frame) * 0x9e3779b97f4a7c15;
+  std::atomic<StackId>& bucket = buckets[(hash >> 40) % buckets.size()];
+  StackId head = bucket.load(std::memory_order_acquire);
+  for (StackId id = head; id != 0; id = stacks[id].next) {
+    const std::span<const Address> known = frames_of(stacks[id]);
+    if (stacks[id].hash == hash && std::equal(frames.begin(), frames.end(), known.begin(), known.end())) return id;
+  }
+
+  // Two threads may add the same stack at once; it then has two ids, which does no harm.
+  const std::size_t id = ++stack_count, first = frame_count.fetch_add(frames.size());
+  if (id >= kMostStacks || first + frames.size() >= all_frames.size()) {
+    if (session_connected() && !stacks[0].announced.exchange(true)) {
+      publish_event(Gap{"the program has more distinct call stacks than cuvet keeps, so later calls have no place"});
+    }
+    return 0;
+  }
+  std::copy(frames.begin(), frames.end(), &all_frames[first]);
+  StoredStack& stack = stacks[id];
+  stack.hash = hash;
+  stack.first_frame = first;
+  stack.depth = frames.size();
+  stack.faulted = faulted;
+  do {
+    stack.next = head;
+  } while (!bucket.compare_exchange_weak(head, id));
+  return id;
+}
+
+CallSite capture_stack(Address return_address) {
+  std::array<Address, kDeepestStack + kOwnFrames> buffer;
+  const std::span<Address> frames = return_addresses(buffer);
+  const auto first = std::find(frames.begin(), frames.end(), return_address);
+  return first != frames.end() ? intern_from({first, frames.end()}) : intern_from({&return_address, 1});
+}
+
+CallSite capture_stack_of_traced_call(bool runtime_call) {
+  std::array<Address, kDeepestStack + kOwnFrames> buffer;
+  const std::span<Address> frames = return_addresses(buffer);
+  auto first = std::find_if_not(frames.begin(), frames.end(), is_tool_code);
+  // The runtime's function calls into the tools interface itself, so it has exactly one frame.
+  if (runtime_call && first != frames.end()) ++first;
+  return intern_from({first, frames.end()});
+}
+
+StackId announced(StackId id) {
+  StoredStack& stack = stacks[id];
+  if (id == 0 || stack.announced.load(std::memory_order_acquire)) return id;
+  announce_objects();
+  const std::lock_guard lock(announcing);
+  if (stack.announced) return id;
+  const std::span<const Address> frames = frames_of(stack);
+  publish_event(StackSeen{.id = id, .frames = {frames.begin(), frames.end()}, .faulted = stack.faulted});
+  const std::optional<HostObject> caller = frames.empty() ? std::nullopt : object_at(frames[0]);
+  stack.snapshots_left = caller && !caller->library ? kSnapshotsPerStack : 0;
+  stack.announced = true;
+  return id;
+}
+
+Pointer announced(const Pointer& pointer) {
+  announced(pointer.allocated_at);
+  return pointer;
+}
+
+bool deserves_snapshot(StackId stack) {
+  std::atomic<int>& left = stacks[stack].snapshots_left;
+  return left.load(std::memory_order_relaxed) > 0 && left-- > 0;
+}
+
+Snapshot make_snapshot(CallId call, StackId stack, std::vector<FrameState> frames) {
+  // Compilers put a frame's arrays in its middle or at one end, and its pointers at the ends.
+  constexpr std::size_t kEndSize = 4096, kRedZone = 128, kStackPointer = 7;
+  Snapshot snapshot{call, stack, std::move(frames)};
+  for (const FrameState& frame : snapshot.frames) {
+    const Address low = frame.registers[kStackPointer] - (snapshot.memory.empty() ? kRedZone : 0);
+    if (frame.cfa <= low) continue;
+    if (frame.cfa - low <= 2 * kEndSize) {
+      copy_memory(snapshot, low, frame.cfa - low);
+    } else {
+      copy_memory(snapshot, low, kEndSize);
+      copy_memory(snapshot, frame.cfa - kEndSize, kEndSize);
+    }
+  }
+  return snapshot;
+}
+
+}  // namespace cuvet

@@ -1,0 +1,34 @@
+#pragma once
+
+// Interned call stacks. Capturing one takes no lock and publishes nothing, so malloc can do it before CUDA starts.
+
+#include <span>
+
+#include "interposer/events.h"
+
+namespace cuvet {
+
+constexpr std::size_t kDeepestStack = 64;
+
+struct CallSite {
+  StackId id = 0;  // 0 once the table is full
+  Address return_address = 0;
+};
+
+// The calling thread's stack, from the frame that `return_address` is in.
+CallSite capture_stack(Address return_address);
+// From inside a CUPTI callback: the stack from the caller of the CUDA function.
+CallSite capture_stack_of_traced_call(bool runtime_call);
+
+StackId intern_stack(std::span<const Address> frames, bool faulted);
+
+// These publish what the value names, if that has not been done.
+StackId announced(StackId stack);
+Pointer announced(const Pointer& pointer);
+
+// True for the first few calls from a stack of the user's own. The stack must have been announced.
+bool deserves_snapshot(StackId stack);
+Snapshot make_snapshot(CallId call, StackId stack, std::vector<FrameState> frames);
+constexpr std::size_t kSnapshotFrames = 12;
+
+}  // namespace cuvet

@@ -7,8 +7,8 @@
 #include <string>
 
 #include "interposer/calls/recorder.h"
-#include "interposer/checks/checked_module.h"
 #include "interposer/checks/device.h"
+#include "ptx/rewrite/rewrite.h"
 
 namespace cuvet::checks {
 
@@ -43,7 +43,8 @@ class DeviceChecks {
 
   // ---- Other memory that kernels may use: managed, pinned, registered, mapped and stream-ordered
 
-  void add(Address address, std::uint64_t bytes);
+  // A `piece` may be one object with its neighbours, as mapped and registered memory may.
+  void add(Address address, std::uint64_t bytes, bool piece = false);
   // Does nothing for an address that add() did not get.
   void remove(Address address);
   // For a stream-ordered free: kernels may use the memory until forget(), even if add() gets its address again.
@@ -57,9 +58,9 @@ class DeviceChecks {
 
   // Once, before any kernel of the loaded module runs. `address_of` gives the device address of one of its variables,
   // or 0. It keeps no reference to either argument. False if the module must run without checks.
-  bool bind(const CheckedModule& module, const std::function<Address(const std::string&)>& address_of);
+  bool bind(std::span<const ptx::Checks> units, const std::function<Address(const std::string&)>& address_of);
   // Gives findings their kernel. Once for each kernel of a bound module, before it first runs.
-  void name_kernel(const CheckedModule& module, const std::string& name, KernelId kernel);
+  void name_kernel(const std::string& name, KernelId kernel);
   // Before each launch, and with 0 before each graph launch. Cheap unless memory was allocated or freed since the last.
   void prepare_launch(KernelId kernel);
   // For a launch with no checks inside: the next drain() looks at the red zones of the blocks in its arguments.

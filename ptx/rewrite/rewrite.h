@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "ptx/module.h"
+#include "ptx/analysis/accesses.h"
 
 namespace cuvet::ptx {
 
@@ -22,13 +22,10 @@ struct CheckOptions {
 
 // One checked access.
 struct Site {
-  enum class Action : uint8_t { Read, Write, Atomic };
-
   uint32_t function = 0;  // Checks::functions[function]
   std::string file;       // empty without line information
   uint32_t line = 0;
-  Action action = Action::Read;
-  uint32_t width = 0;
+  MemoryAccess::Kind action = MemoryAccess::Kind::Read;
   int32_t argument_offset = -1;  // the kernel argument that its pointer is, or was loaded through
   bool loaded = false;           // its pointer was read from memory
   std::string variable;          // the variable that its pointer comes from, if it does

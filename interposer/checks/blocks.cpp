@@ -1,0 +1,124 @@
+#include "interposer/checks/blocks.h"
+
+#include <algorithm>
+
+namespace cuvet::checks {
+namespace {
+
+using ptx::protocol::kPattern;
+
+constexpr std::uint64_t kLeastRedZone = 128;
+constexpr std::uint64_t kMaxQuarantineBytes = 256 << 20;
+constexpr std::size_t kMaxQuarantineBlocks = 1024;
+constexpr std::uint64_t kMaxStockedSize = 256 << 10;
+constexpr std::uint64_t kMaxBatch = 64;
+constexpr std::uint64_t kMaxStockBytes = 8 << 20;
+
+}  // namespace
+
+Address Blocks::allocate(std::uint64_t bytes) {
+  if (bytes == 0 || bytes > INT64_MAX) return 0;
+  std::uint64_t padded = round_up(bytes + kLeastRedZone, kGranuleBytes);
+  Address address = padded <= kMaxStockedSize && fills(bytes) ? take_small(padded) : take_large(bytes, padded);
+  if (address == 0 && make_room()) address = take_large(bytes, padded);
+  if (address == 0) address = take_large(bytes, padded = bytes);
+  if (address != 0) ranges_.insert({.base = address, .size = bytes, .padded = padded, .kind = Range::Kind::Block});
+  return address;
+}
+
+// The fill ends before the program has the address, since it may write there in ways that cuvet does not see.
+Address Blocks::take_large(std::uint64_t bytes, std::uint64_t padded) {
+  const Address address = device_.allocate(padded);
+  if (address == 0) return 0;
+  const std::uint64_t skipped = fills(bytes) ? 0 : round_down(bytes, 4);
+  device_.fill(address + skipped, kPattern, (padded - skipped) / 4);
+  device_.finish();
+  return address;
+}
+
+Address Blocks::take_small(std::uint64_t padded) {
+  std::unique_lock lock(mutex_);
+  Stock& stock = stocks_[padded];
+  if (stock.blocks.empty()) {
+    const std::uint64_t room = (kMaxStockBytes - std::min(stock_bytes_, kMaxStockBytes)) / padded;
+    const std::uint64_t wanted = std::min(stock.next_batch, room + 1);
+    stock.next_batch = std::min(stock.next_batch * 2, kMaxBatch);
+    lock.unlock();
+
+    std::vector<Address> batch;
+    while (batch.size() < wanted) {
+      const Address address = device_.allocate(padded);
+      if (address == 0) break;
+      batch.push_back(address);
+    }
+    if (batch.empty()) return 0;
+    std::sort(batch.begin(), batch.end());
+    for (std::size_t first = 0, next = 1; first < batch.size(); first = next++) {
+      while (next < batch.size() && batch[next] == batch[next - 1] + padded) ++next;
+      device_.fill(batch[first], kPattern, (next - first) * padded / 4);
+    }
+    device_.finish();
+
+    lock.lock();
+    stock.blocks.insert(stock.blocks.end(), batch.rbegin(), batch.rend());
+    stock_bytes_ += batch.size() * padded;
+  }
+  const Address address = stock.blocks.back();
+  stock.blocks.pop_back();
+  stock_bytes_ -= padded;
+  return address;
+}
+
+bool Blocks::free(Address address) {
+  std::vector<Address> expired;
+  {
+    const std::lock_guard lock(mutex_);
+    const std::optional<Range> range = ranges_.find(address);
+    if (!range || range->base != address || range->kind != Range::Kind::Block || range->freed) return false;
+    ranges_.mark_freed(address);
+    if (policy_.quarantine && range->padded <= kMaxQuarantineBytes) {
+      quarantine_.push_back({address, range->limit()});
+      quarantine_bytes_ += range->padded;
+    } else {
+      expired.push_back(address);
+    }
+    // Many leave at once, so that the next batch finds them side by side and needs one fill.
+    const std::size_t kept = kMaxQuarantineBlocks - (quarantine_.size() > kMaxQuarantineBlocks ? kMaxBatch : 0);
+    for (; quarantine_bytes_ > kMaxQuarantineBytes || quarantine_.size() > kept; quarantine_.pop_front()) {
+      expired.push_back(quarantine_.front().begin);
+      quarantine_bytes_ -= quarantine_.front().end - quarantine_.front().begin;
+    }
+  }
+  release(expired);
+  return true;
+}
+
+bool Blocks::make_room() {
+  std::vector<Address> held;
+  {
+    const std::lock_guard lock(mutex_);
+    for (const Span& block : quarantine_) held.push_back(block.begin);
+    for (auto& [padded, stock] : stocks_) {
+      held.insert(held.end(), stock.blocks.begin(), stock.blocks.end());
+      stock = {};
+    }
+    quarantine_.clear();
+    quarantine_bytes_ = stock_bytes_ = 0;
+  }
+  release(held);
+  return !held.empty();
+}
+
+std::uint64_t Blocks::reclaimable_bytes() const {
+  const std::lock_guard lock(mutex_);
+  return quarantine_bytes_ + stock_bytes_;
+}
+
+void Blocks::release(const std::vector<Address>& blocks) {
+  for (const Address address : blocks) {
+    ranges_.erase(address);
+    device_.release(address);
+  }
+}
+
+}  // namespace cuvet::checks

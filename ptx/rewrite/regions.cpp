@@ -1,0 +1,363 @@
+#include "ptx/rewrite/regions.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+namespace cuvet::ptx {
+namespace {
+
+using Kind = Operand::Kind;
+
+// Registers that a region overwrites are kept for its careful copy. This many 32-bit words may be.
+constexpr uint32_t kMaxSavedWords = 12;
+// A branch over this many instructions is one that ptxas may turn into predicates.
+constexpr uint32_t kShortBranch = 32;
+constexpr uint32_t kMaxLength = 2048;
+constexpr int64_t kWidestGroup = 1 << 20;
+
+// Whether running it twice, or by some lanes of a warp alone, does no harm.
+bool is_pure(const Instruction& instruction) {
+  using enum Opcode;
+  static constexpr std::array kPure = {
+      Abs, Add, And, Bfe,   Bfi, Bfind, Bmsk, Brev, Clz,  Cnot, Copysign, Cos,  Cvt,   Cvta,  Div,   Dp2a, Dp4a,   Ex2,
+      Fma, Fns, Isspacep, Lg2, Lop3, Mad,  Mad24, Max, Min, Mov,  Mul,  Mul24, Neg,  Not,   Or,    Popc, Prmt,   Rcp,
+      Rem, Rsqrt, Sad, Selp, Set, Setp, Shf,  Shl,  Shr,  Sin,  Slct, Sqrt,  Sub,  Szext, Tanh,  Testp, Xor,   Label, Pragma};
+  return std::find(kPure.begin(), kPure.end(), instruction.opcode) != kPure.end() && !instruction.has("cc");
+}
+
+class RegionFinder {
+ public:
+  RegionFinder(const Flow& flow, const std::vector<Step>& steps)
+      : flow_(flow),
+        body_(flow.function.body),
+        steps_(steps),
+        labels_(flow.function.label_positions()),
+        sources_(labels_.size()) {
+    for (uint32_t at = 0; at < body_.size(); ++at) {
+      if (body_[at].opcode != Opcode::Bra) continue;
+      Sources& sources = sources_.at(body_[at].operands.at(0).index);
+      sources = {std::min(sources.first, at), at};
+    }
+    for (const TargetList& list : flow.function.target_lists) {
+      for (const Operand& target : list.targets) {
+        if (target.is(Kind::Label)) sources_[target.index] = {0, kNone};
+      }
+    }
+  }
+
+  std::vector<Region> run() {
+    std::vector<Region> regions;
+    for (uint32_t at = 0, free_from = 0; at < body_.size(); ++at) {
+      if (steps_[at].checks.empty()) continue;
+      for (const uint32_t begin : starts_for(at, free_from)) {
+        Region region = grow(begin);
+        if (region.end <= at) continue;
+        free_from = region.end;
+        regions.push_back(std::move(region));
+        break;
+      }
+      if (free_from <= at) throw Error("cannot check " + body_[at].mnemonic);
+      at = free_from - 1;
+    }
+    return regions;
+  }
+
+ private:
+  struct Sources {
+    uint32_t first = kNone, last = 0;  // the branches to a label
+  };
+  // A register's value in a basic block, as a constant distance from some value.
+  struct Symbol {
+    uint64_t value = 0;
+    int64_t offset = 0;
+  };
+  struct Member {
+    uint32_t at = 0;
+    uint32_t group = 0;
+    int64_t low = 0, high = 0;
+  };
+  struct Scan {
+    std::vector<Group> groups;
+    std::vector<Member> members;
+    std::vector<uint32_t> value_tests;
+    std::vector<uint32_t> tests;  // the instructions that begin a group or test a value
+    // For the current basic block.
+    std::map<uint32_t, Symbol> symbols;
+    std::map<uint32_t, uint32_t> written_at;
+    std::vector<std::pair<uint32_t, Symbol>> open_groups;
+  };
+
+  const Sources* sources_of(uint32_t at) const {
+    if (body_[at].opcode != Opcode::Label) return nullptr;
+    const Sources& sources = sources_[body_[at].operands[0].index];
+    return sources.first == kNone ? nullptr : &sources;
+  }
+  uint32_t target_of(uint32_t at) const { return labels_[body_[at].operands[0].index]; }
+  bool ends_block(uint32_t at) const { return body_[at].opcode == Opcode::Bra || sources_of(at) != nullptr; }
+
+  bool is_access(uint32_t at) const {
+    const Instruction& instruction = body_[at];
+    if (instruction.opcode != Opcode::Ld || instruction.space() != Space::Param) {
+      return steps_[at].writes != 0 || instruction.opcode == Opcode::Ld || instruction.opcode == Opcode::Ldu;
+    }
+    // A call's results cannot be read twice.
+    const Operand& base = instruction.operands.at(1).elements.at(0);
+    const std::vector<uint32_t>& inputs = flow_.function.parameters;
+    return !base.is(Kind::Local) || std::find(inputs.begin(), inputs.end(), base.index) != inputs.end();
+  }
+
+  // The head of the loop around `at`, a short branch over it, and `at` itself.
+  std::vector<uint32_t> starts_for(uint32_t at, uint32_t free_from) const {
+    std::vector<uint32_t> starts;
+    const Cfg::Block& block = flow_.cfg.blocks()[flow_.cfg.block_of(at)];
+    if (block.loop != kNone) {
+      uint32_t head = flow_.cfg.blocks()[flow_.cfg.loops()[block.loop].header].begin;
+      if (head >= free_from && head < at) starts.push_back(head);
+    }
+    const uint32_t before = block.begin - 1;
+    if (block.begin > free_from && body_[before].opcode == Opcode::Bra && body_[before].guard &&
+        target_of(before) > at && target_of(before) - before <= kShortBranch) {
+      starts.push_back(before);
+    }
+    starts.push_back(at);
+    return starts;
+  }
+
+  Symbol symbol_of(const Scan& scan, const Operand& operand) const {
+    const auto known = operand.is(Kind::Register) ? scan.symbols.find(operand.index) : scan.symbols.end();
+    Symbol symbol = known != scan.symbols.end() ? known->second
+                                                : Symbol{uint64_t{operand.index} << 8 | static_cast<uint8_t>(operand.kind)};
+    symbol.offset += operand.value;
+    return symbol;
+  }
+
+  void follow(Scan& scan, uint32_t at) const {
+    const Instruction& instruction = body_[at];
+    if (ends_block(at)) {
+      scan.symbols.clear();
+      scan.written_at.clear();
+      scan.open_groups.clear();
+    }
+    const std::vector<Operand>& operands = instruction.operands;
+    const bool adds_constant = instruction.opcode == Opcode::Add && operands.size() == 3 && !instruction.guard &&
+                               instruction.modifiers().size() == 1 && operands[2].is(Kind::Integer) &&
+                               std::abs(operands[2].value / 2) < kWidestGroup;
+    for_each_written(instruction, [&](uint32_t reg) {
+      Symbol symbol{uint64_t{at + 1} << 40 | uint64_t{reg} << 8};
+      if (adds_constant) {
+        symbol = symbol_of(scan, operands[1]);
+        symbol.offset += operands[2].value;
+      }
+      scan.symbols[reg] = symbol;
+      scan.written_at[reg] = at;
+    });
+  }
+
+  Symbol address_of(const Scan& scan, uint32_t at, const Check& check) const {
+    const Operand& address = body_[at].operands[check.access.operand];
+    Symbol symbol = symbol_of(scan, address.elements[0]);
+    symbol.offset += address.value;
+    return symbol;
+  }
+
+  std::optional<Member> find_group(const Scan& scan, uint32_t at, const Check& check) const {
+    const Symbol address = address_of(scan, at, check);
+    for (const auto& [index, leader] : scan.open_groups) {
+      const Check& first = *scan.groups[index].check;
+      const int64_t distance = address.offset - leader.offset;
+      const bool stays_aligned = check.alignment == Check::Alignment::None ||
+                                 (check.access.width <= first.access.width && distance % check.access.width == 0);
+      if (leader.value == address.value && first.extent == check.extent && first.access.space == check.access.space &&
+          stays_aligned && std::abs(distance) < kWidestGroup && !body_[at].guard) {
+        return Member{at, index, distance, distance + check.access.width};
+      }
+    }
+    return std::nullopt;
+  }
+
+  // A test goes with the block's earlier ones if it can, so that fewer accesses have to wait for a predicate.
+  uint32_t earliest_place(const Scan& scan, uint32_t at, const Check& check) const {
+    if (body_[at].guard) return at;
+    uint32_t ready = 0;
+    const auto need = [&](uint32_t reg) {
+      if (const auto write = scan.written_at.find(reg); write != scan.written_at.end()) {
+        ready = std::max(ready, write->second + 1);
+      }
+    };
+    for_each_register(body_[at].operands[check.access.operand], need);
+    for_each_register(check.extent.end, need);
+    uint32_t place = at;
+    for (const auto& [index, leader] : scan.open_groups) {
+      if (scan.groups[index].place >= ready) place = std::min(place, scan.groups[index].place);
+    }
+    return place;
+  }
+
+  void add_checks(Scan& scan, uint32_t at) const {
+    for (const Check& check : steps_[at].checks) {
+      const std::optional<Member> member = check.tests_address() ? find_group(scan, at, check) : std::nullopt;
+      if (member) {
+        scan.members.push_back(*member);
+      } else if (check.tests_address()) {
+        scan.groups.push_back({at, &check, 0, check.access.width, earliest_place(scan, at, check)});
+        if (!body_[at].guard) scan.open_groups.emplace_back(scan.groups.size() - 1, address_of(scan, at, check));
+      }
+      // A byte's test costs a second load, so one stands for its group.
+      const bool tests_value = check.tests_value() && !(member && size_of(check.access.type) == 1);
+      if (tests_value) scan.value_tests.push_back(at);
+      if (tests_value || (check.tests_address() && !member)) scan.tests.push_back(at);
+    }
+  }
+
+  // Where running again from `begin` stops being possible or cheap. The instruction there may still have its checks in
+  // the region, if it runs after the decision.
+  uint32_t replayable_until(uint32_t begin) const {
+    uint8_t reads = 0;
+    uint8_t writes = 0;
+    bool in_loop = false;
+    std::set<uint32_t> seen;
+    std::set<uint32_t> inputs;
+    uint32_t saved_words = 0;
+    uint32_t at = begin;
+    for (; at < body_.size() && at - begin < kMaxLength; ++at) {
+      const Instruction& instruction = body_[at];
+      if (const Sources* sources = sources_of(at)) {
+        if (sources->first < begin || sources->last == kNone) break;
+        in_loop |= sources->last > at;
+      }
+      if (is_access(at) ? is_synchronizing(instruction) : !is_pure(instruction) && instruction.opcode != Opcode::Bra) break;
+      reads |= steps_[at].reads;
+      writes |= steps_[at].writes;
+      if (reads & (in_loop ? writes : steps_[at].writes)) break;
+      for_each_read(instruction, [&](uint32_t reg) {
+        if (seen.insert(reg).second) inputs.insert(reg);
+      });
+      for_each_written(instruction, [&](uint32_t reg) {
+        seen.insert(reg);
+        if (inputs.erase(reg) != 0) saved_words += size_of(flow_.function.registers[reg].type) > 4 ? 2 : 1;
+      });
+      if (saved_words > kMaxSavedWords) break;
+    }
+    // A loop is inside with all of its body, or not at all.
+    for (uint32_t label = at; label-- > begin;) {
+      const Sources* sources = sources_of(label);
+      if (sources != nullptr && sources->last >= at) at = label;
+    }
+    return at;
+  }
+
+  // The first place after `last_test` that is outside loops and short branches.
+  uint32_t settled_after(uint32_t begin, uint32_t last_test, uint32_t limit) const {
+    uint32_t end = last_test + 1;
+    for (uint32_t at = begin; at < end; ++at) {
+      if (const Sources* sources = sources_of(at)) end = std::max(end, sources->last + 1);
+      if (body_[at].opcode == Opcode::Bra && at < last_test && target_of(at) < limit &&
+          target_of(at) <= last_test + kShortBranch) {
+        end = std::max(end, target_of(at) + 1);
+      }
+    }
+    return end;
+  }
+
+  Region grow(uint32_t begin) const {
+    const uint32_t limit = replayable_until(begin);
+    Scan scan;
+    for (uint32_t at = begin; at < limit; ++at) {
+      add_checks(scan, at);
+      follow(scan, at);
+    }
+    // A load that only ran out of registers starts the next region.
+    const bool takes_next = limit < body_.size() && !steps_[limit].checks.empty() &&
+                            (limit == begin || steps_[limit].writes != 0 || is_synchronizing(body_[limit]));
+    if (takes_next) add_checks(scan, limit);
+    if (scan.tests.empty()) return {};
+
+    Region region{.begin = begin};
+    const uint32_t last = scan.tests.back();
+    region.end = last == limit ? limit + 1 : settled_after(begin, last, limit);
+    const bool tests_value = !scan.value_tests.empty() && scan.value_tests.back() == last;
+    region.tests_atomic = tests_value && last == limit;
+    region.decision = region.end == last + 1 && (!tests_value || region.tests_atomic) ? last : region.end;
+    if (region.end == last + 1) take_members(scan, takes_next ? limit + 1 : limit, limit, region);
+
+    for (const Member& member : scan.members) {
+      if (member.at >= region.end) break;
+      Group& group = scan.groups[member.group];
+      group.low = std::min(group.low, member.low);
+      group.high = std::max(group.high, member.high);
+    }
+    region.groups = std::move(scan.groups);
+    region.value_tests = std::move(scan.value_tests);
+    std::stable_sort(region.groups.begin(), region.groups.end(),
+                     [](const Group& a, const Group& b) { return a.place < b.place; });
+    if (region.decision == last && region.value_tests.empty()) decide_early(region);
+    find_saved(region);
+    find_loops(region);
+    return region;
+  }
+
+  // Extends the region over what follows its last test in the same block, as long as the tests made cover that too.
+  void take_members(Scan& scan, uint32_t unscanned, uint32_t unfollowed, Region& region) const {
+    for (uint32_t at = region.end - 1; at < body_.size() && at - region.begin < kMaxLength; ++at) {
+      if (ends_block(at) || (!is_access(at) && !is_pure(body_[at]))) return;
+      for (const Check& check : at < unscanned ? std::span<const Check>() : steps_[at].checks) {
+        const std::optional<Member> member = check.tests_value() ? std::nullopt : find_group(scan, at, check);
+        if (!member) return;
+        scan.members.push_back(*member);
+      }
+      if (!steps_[at].checks.empty()) region.end = at + 1;
+      if (at >= unfollowed) follow(scan, at);
+    }
+  }
+
+  // With no value to wait for, the branch can follow the last address test at once.
+  static void decide_early(Region& region) { region.decision = std::min(region.decision, region.groups.back().place); }
+
+  void find_saved(Region& region) const {
+    std::set<uint32_t> seen;
+    std::set<uint32_t> overwritten;  // before any read, on every path
+    std::set<uint32_t> saved;
+    bool has_branched = false;
+    for (uint32_t at = region.begin; at < region.decision; ++at) {
+      has_branched |= body_[at].opcode == Opcode::Bra;
+      for_each_read(body_[at], [&](uint32_t reg) { seen.insert(reg); });
+      for_each_written(body_[at], [&](uint32_t reg) {
+        if (seen.insert(reg).second && !has_branched && !body_[at].guard) overwritten.insert(reg);
+        if (!flow_.is_stable(reg) && !overwritten.contains(reg)) saved.insert(reg);
+      });
+    }
+    region.saved.assign(saved.begin(), saved.end());
+  }
+
+  void find_loops(Region& region) const {
+    for (uint32_t at = region.begin; at < region.decision; ++at) {
+      region.has_loop |= sources_of(at) != nullptr && sources_of(at)->last > at;
+    }
+    std::set<uint32_t> doubtful;
+    for (size_t known = SIZE_MAX; region.has_loop && known != doubtful.size();) {
+      known = doubtful.size();
+      for (uint32_t at = region.begin; at < region.decision; ++at) {
+        bool depends = steps_[at].may_fault || steps_[at].reads != 0;
+        for_each_read(body_[at], [&](uint32_t reg) { depends |= doubtful.contains(reg); });
+        if (!depends) continue;
+        region.loop_may_run_away |= body_[at].opcode == Opcode::Bra;
+        for_each_written(body_[at], [&](uint32_t reg) { doubtful.insert(reg); });
+      }
+    }
+  }
+
+  const Flow& flow_;
+  const std::vector<Instruction>& body_;
+  const std::vector<Step>& steps_;
+  const std::vector<uint32_t> labels_;
+  std::vector<Sources> sources_;  // by label
+};
+
+}  // namespace
+
+std::vector<Region> find_regions(const Flow& flow, const std::vector<Step>& steps) {
+  return RegionFinder(flow, steps).run();
+}
+
+}  // namespace cuvet::ptx

@@ -1,0 +1,34 @@
+// A region is a stretch of code that can be run again from its start. Its quick checks only gather their results in a
+// predicate, which holds back its accesses; one branch then leads a thread that failed to a careful copy of the region.
+// So loads stay in one basic block, where ptxas can overlap them.
+#pragma once
+
+#include "ptx/rewrite/facts.h"
+#include "ptx/rewrite/plan.h"
+
+namespace cuvet::ptx {
+
+// Accesses at constant distances from each other, which one test covers.
+struct Group {
+  uint32_t leader = 0;  // the first one's instruction
+  const Check* check = nullptr;
+  int64_t low = 0, high = 0;  // the bytes that they touch, from the leader's address
+  uint32_t place = 0;         // the instruction that the test comes before
+};
+
+struct Region {
+  uint32_t begin = 0, end = 0;
+  uint32_t decision = 0;  // the instruction that the branch comes before; those from it to `end` need no further test
+  // The instruction at `decision` is an atomic, whose memory is compared with the pattern before the branch.
+  bool tests_atomic = false;
+  std::vector<Group> groups;           // in the order of their places
+  std::vector<uint32_t> saved;         // the registers that the careful copy needs as they were
+  std::vector<uint32_t> value_tests;   // instructions, ascending
+  bool has_loop = false;
+  bool loop_may_run_away = false;  // a branch in it depends on a load that may be held back
+};
+
+// Regions that cover every check, in order.
+std::vector<Region> find_regions(const Flow& flow, const std::vector<Step>& steps);
+
+}  // namespace cuvet::ptx

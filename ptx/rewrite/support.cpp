@@ -1,0 +1,80 @@
+#include "ptx/rewrite/support.h"
+
+#include "ptx/parser.h"
+#include "ptx/rewrite/protocol.h"
+
+asm(".pushsection .rodata\n"
+    ".hidden cuvet_slow_path_ptx\n"
+    "cuvet_slow_path_ptx: .incbin \"" CUVET_SLOW_PATH
+    "\"\n"
+    ".byte 0\n"
+    ".popsection");
+extern "C" const char cuvet_slow_path_ptx[];
+
+namespace cuvet::ptx {
+namespace {
+
+constexpr uint64_t kConstantBankBytes = 65536;
+
+bool has_constant_room(const Module& module) {
+  uint64_t used = sizeof(protocol::Binding) + alignof(protocol::Binding);
+  for (const Variable& variable : module.variables) {
+    if (variable.space == Space::Const) used += variable.size() + variable.alignment() - 1;
+  }
+  return used <= kConstantBankBytes;
+}
+
+}  // namespace
+
+Support::Support(Module& module, uint32_t unit) : module_(module), suffix_(std::to_string(unit)) {}
+
+uint32_t Support::binding() {
+  if (binding_ != kNone) return binding_;
+  module_.variables.push_back({.name = "__cuvet_binding_" + suffix_,
+                               .space = has_constant_room(module_) ? Space::Const : Space::Global,
+                               .linkage = Linkage::Visible,
+                               .align = alignof(protocol::Binding),
+                               .dimensions = {sizeof(protocol::Binding)}});
+  return binding_ = module_.variables.size() - 1;
+}
+
+Operand Support::decide() {
+  binding();
+  return Operand::named(Operand::Kind::Function, module_.functions.size());
+}
+
+Operand Support::directory(Builder& code) {
+  const Operand variable = Operand::named(Operand::Kind::Global, binding());
+  return code.compute(Type::B64, module_.variables[binding_].space == Space::Const ? "ld.const.u64" : "ld.global.nc.u64",
+                      {Operand::address(variable, offsetof(protocol::Binding, directory))});
+}
+
+// Dynamic shared memory comes last, whether or not a launch has any.
+Operand Support::shared_end(Builder& code) {
+  if (shared_end_ == kNone) {
+    shared_end_ = module_.variables.size();
+    module_.variables.push_back(
+        {.name = "__cuvet_shared_end", .space = Space::Shared, .linkage = Linkage::Extern, .dimensions = {0}});
+  }
+  const Operand start = code.compute(Type::B32, "mov.u32", {Operand::named(Operand::Kind::Global, shared_end_)});
+  const Operand size = code.compute(Type::B32, "mov.u32", {Operand::special(Special::DynamicSmemSize)});
+  return code.compute(Type::B32, "add.u32", {start, size});
+}
+
+std::string Support::finish() {
+  if (binding_ == kNone) return {};
+  static const Module* const kSlowPath = new Module(parse(cuvet_slow_path_ptx));
+  Function function = kSlowPath->functions.at(0);
+  function.name += "_" + suffix_;
+  function.linkage = Linkage::Internal;
+  // The binding is the only variable that it names.
+  for (Instruction& instruction : function.body) {
+    if (instruction.space() != Space::Const) continue;
+    instruction.operands.at(1).elements.at(0).index = binding_;
+    if (module_.variables[binding_].space == Space::Global) instruction.mnemonic.replace(0, 8, "ld.global");
+  }
+  module_.functions.push_back(std::move(function));
+  return module_.variables[binding_].name;
+}
+
+}  // namespace cuvet::ptx

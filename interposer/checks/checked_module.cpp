@@ -46,11 +46,12 @@ bool is_selected(const Policy& policy, const std::string& kernel) {
 
 CheckedModule::CheckedModule(const Policy& policy, std::vector<ptx::Module> originals) {
   for (ptx::Module& module : originals) {
-    checks.push_back(ptx::add_checks(module, {.bounds = policy.check_bounds,
-                                              .alignment = policy.check_alignment,
-                                              .initialization = policy.check_initialization,
-                                              .selects = [&](const std::string& name) { return is_selected(policy, name); },
-                                              .unit = static_cast<std::uint32_t>(units.size())}));
+    checks.push_back(
+        ptx::add_checks(module, {.bounds = policy.check_bounds,
+                                 .alignment = policy.check_alignment,
+                                 .initialization = policy.check_initialization,
+                                 .selects = [&](const std::string& name) { return is_selected(policy, name); },
+                                 .unit = static_cast<std::uint32_t>(units.size())}));
     units.push_back(std::make_shared<const ptx::Module>(std::move(module)));
   }
 }

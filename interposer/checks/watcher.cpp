@@ -69,7 +69,8 @@ Span Watcher::answer(const protocol::Question& question) {
   violation.site = question.site;
   if (verdict.allowed.end == 0) {
     const bool is_value = (question.shape & protocol::kUninitialized) != 0;
-    Convicted& convicted = convicted_[unit.slots + (index * protocol::kSlotsPerSite + is_value) * sizeof(protocol::Slot)];
+    Convicted& convicted =
+        convicted_[unit.slots + (index * protocol::kSlotsPerSite + is_value) * sizeof(protocol::Slot)];
     publish_up_to(convicted, question.count);
     convicted.latest = violation;
     ++convicted.published;

@@ -11,7 +11,9 @@ using Kind = Operand::Kind;
 Operand number(int64_t value) { return Operand::integer(value); }
 
 // What a load of `bytes` bytes from the start of a filled word gives, within 32 bits.
-Operand pattern(uint32_t bytes) { return number(bytes >= 4 ? protocol::kPattern : protocol::kPattern & ((1U << bytes * 8) - 1)); }
+Operand pattern(uint32_t bytes) {
+  return number(bytes >= 4 ? protocol::kPattern : protocol::kPattern & ((1U << bytes * 8) - 1));
+}
 
 std::string load_word(const Check& check) { return check.access.space == Space::Global ? "ld.global.u32" : "ld.u32"; }
 
@@ -50,7 +52,8 @@ CheckEmitter::Fixed CheckEmitter::fixed_extent(const Check& check, Type type) {
     return {code_.compute(type, type == Type::B64 ? "mov.u64" : "mov.u32", {number(0)}), support_.shared_end(code_)};
   }
   const Variable& variable = module_.variable(function_, check.extent.variable);
-  const Operand size = variable.is_dynamic_shared() ? Operand::special(Special::DynamicSmemSize) : number(variable.size());
+  const Operand size =
+      variable.is_dynamic_shared() ? Operand::special(Special::DynamicSmemSize) : number(variable.size());
   Operand begin = code_.compute(type, type == Type::B64 ? "mov.u64" : "mov.u32", {check.extent.variable});
   if (check.access.space == Space::Generic) {
     begin = code_.compute(Type::B64, "cvta." + std::string(space_name(check.space)) + ".u64", {begin});
@@ -65,8 +68,10 @@ void CheckEmitter::test_fixed(const Instruction& leader, const Group& group, con
   const Type type = code_.bytes_of(address) == 8 ? Type::B64 : Type::B32;
   const Fixed extent = fixed_extent(*group.check, type);
   const Operand offset = code_.compute(type, "sub." + code_.suffix('s', address), {address, extent.begin});
-  const Operand starts = code_.compute(Type::B32, "max.s32", {code_.offset(extent.size, 1 - (group.high - group.low)), number(0)});
-  code_.emit("setp.lt.and." + code_.suffix('u', address), {valid, offset, code_.resize(starts, type), valid}, leader.guard);
+  const Operand starts =
+      code_.compute(Type::B32, "max.s32", {code_.offset(extent.size, 1 - (group.high - group.low)), number(0)});
+  code_.emit("setp.lt.and." + code_.suffix('u', address), {valid, offset, code_.resize(starts, type), valid},
+             leader.guard);
 }
 
 // The constants go on the side of the bounds, which a loop does not change.
@@ -86,7 +91,8 @@ void CheckEmitter::test_addresses(const Instruction& leader, const Group& group,
     const bool of_origin = check.alignment == Check::Alignment::OfOrigin;
     const int64_t whole_widths = leader.operands[check.access.operand].value & -int64_t{check.access.width};
     const Operand address = of_origin ? check.extent.origin : address_of(leader, check, -whole_widths);
-    const Operand excess = code_.compute(Type::B32, "and.b32", {code_.resize(address, Type::B32), number(check.access.width - 1)});
+    const Operand excess =
+        code_.compute(Type::B32, "and.b32", {code_.resize(address, Type::B32), number(check.access.width - 1)});
     code_.emit("setp.eq.and.u32", {valid, excess, number(0), valid}, leader.guard);
   }
   if (is_fixed(check.extent)) test_fixed(leader, group, valid);
@@ -110,7 +116,8 @@ void CheckEmitter::load_and_test(const Instruction& instruction, const Check& ch
   } else {
     // The load may overwrite its own address.
     const Operand address = bytes == 1 ? address_of(instruction, check, check.tested_lane) : Operand{};
-    const Operand aligned = bytes == 1 ? code_.compute(Type::B64, "and.b64", {code_.resize(address, Type::B64), number(-4)}) : Operand{};
+    const Operand aligned =
+        bytes == 1 ? code_.compute(Type::B64, "and.b64", {code_.resize(address, Type::B64), number(-4)}) : Operand{};
     Instruction load = instruction;
     load.guard = guard;
     code_.append(std::move(load));
@@ -156,7 +163,8 @@ Operand CheckEmitter::decide_address(const Instruction& instruction, const Check
   if (width.is(Kind::Register) && function_.registers[width.index].type == Type::Pred) {
     const Operand none = number(0);
     const Operand all = number(check.access.width);
-    width = code_.compute(Type::B32, "selp.b32", {width.negated ? all : none, width.negated ? none : all, Operand::reg(width.index)});
+    width = code_.compute(Type::B32, "selp.b32",
+                          {width.negated ? all : none, width.negated ? none : all, Operand::reg(width.index)});
   }
   width = code_.compute(Type::B32, "min.u32", {width, number(check.access.width)});
   const Guard reads = code_.both(instruction.guard, code_.compute(Type::Pred, "setp.ne.u32", {width, number(0)}));

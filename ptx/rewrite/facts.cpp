@@ -30,12 +30,15 @@ Number read_as(Number number, Type type) {
 Number sum(Number a, Number b) { return fitted(Wide{a.min} + b.min, Wide{a.max} + b.max, std::min(a.zeros, b.zeros)); }
 
 Number times(Number a, Number b) {
-  const auto [min, max] = std::minmax({Wide{a.min} * b.min, Wide{a.min} * b.max, Wide{a.max} * b.min, Wide{a.max} * b.max});
+  const auto [min, max] =
+      std::minmax({Wide{a.min} * b.min, Wide{a.min} * b.max, Wide{a.max} * b.min, Wide{a.max} * b.max});
   return fitted(min, max, a.zeros + b.zeros);
 }
 
 Number difference(Number a, Number b) { return sum(a, times(b, Number::constant(-1))); }
-Number either(Number a, Number b) { return {std::min(a.min, b.min), std::max(a.max, b.max), std::min(a.zeros, b.zeros)}; }
+Number either(Number a, Number b) {
+  return {std::min(a.min, b.min), std::max(a.max, b.max), std::min(a.zeros, b.zeros)};
+}
 
 Number masked(Number a, Number b) {
   const uint32_t zeros = std::max(a.zeros, b.zeros);
@@ -62,7 +65,8 @@ Flow::Flow(const Module& module, const Function& analysed)
   for (uint32_t reg = 0; reg < stable_.size(); ++reg) {
     const uint32_t at = def_use.only_definition(reg);
     const auto uses = def_use.uses(reg);
-    stable_[reg] = at != kNone && std::all_of(uses.begin(), uses.end(), [&](uint32_t use) { return precedes(at, use); });
+    stable_[reg] =
+        at != kNone && std::all_of(uses.begin(), uses.end(), [&](uint32_t use) { return precedes(at, use); });
   }
 }
 

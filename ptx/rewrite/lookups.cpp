@@ -83,8 +83,8 @@ uint32_t Lookups::latest_place(const Anchor& anchor, uint32_t definition) const 
   }
   const auto repeats = [&] { return cfg.in_loop(block) && !cfg.loop_contains(cfg.blocks()[block].loop, home); };
   while (block != home && repeats()) block = cfg.immediate_dominator(block);
-  const auto user = std::find_if(anchor.users.begin(), anchor.users.end(),
-                                 [&](uint32_t at) { return cfg.block_of(at) == block; });
+  const auto user =
+      std::find_if(anchor.users.begin(), anchor.users.end(), [&](uint32_t at) { return cfg.block_of(at) == block; });
   if (user != anchor.users.end()) return *user;
   const uint32_t end = cfg.blocks()[block].end;
   const Opcode last = end == cfg.blocks()[block].begin ? Opcode::Label : function_.body[end - 1].opcode;
@@ -128,7 +128,8 @@ void Lookups::emit(const Anchor& anchor, Builder& code) {
   code.emit(source.is(Kind::Address) ? "ld.param.u64" : "mov.u64",
             {extent.origin, source.is(Kind::Register) ? code.resize(source, Type::B64) : source});
   const Operand bounds = Operand::group(Kind::Vector, {extent.begin, extent.end});
-  const Operand page = entry_address(code, support_.directory(code), extent.origin, protocol::kPageBits, protocol::kPages);
+  const Operand page =
+      entry_address(code, support_.directory(code), extent.origin, protocol::kPageBits, protocol::kPages);
   code.emit("ld.global.nc.v2.u64", {bounds, page});
   const Operand has_leaf = code.compute(Type::Pred, "setp.lt.s64", {extent.end, Operand::integer(0)});
   const Operand leaf = code.compute(Type::B64, "neg.s64", {extent.end});

@@ -94,7 +94,8 @@ class Planner {
     if (options_.alignment && !is_aligned) check.alignment = Check::Alignment::OfAddress;
     if (options_.bounds && !is_inside) choose_extent(at, variable, check);
     // A module's own variables start as zeros.
-    if (options_.initialization && !variable && check.space <= Space::Global) check.tested_lane = lane_to_test(at, access);
+    if (options_.initialization && !variable && check.space <= Space::Global)
+      check.tested_lane = lane_to_test(at, access);
     if (!check.tests_address() && !check.tests_value()) return;
     check.site = checks_.sites.size();
     checks_.sites.push_back(describe(instruction, access, origin, variable));

@@ -46,8 +46,8 @@ constexpr uint32_t kSlotsPerSite = 2;  // for its address, and for its value
 
 // What kernels remember of the verdicts on one site.
 struct Slot {
-  uint64_t guilty;  // one more than the start of the origin's bounds at the last conviction
-  uint64_t count;   // of violations
+  uint64_t guilty;               // one more than the start of the origin's bounds at the last conviction
+  uint64_t count;                // of violations
   uint64_t grid, since, latest;  // the launch that has kept violating, and since when
   uint32_t convictions;
 };

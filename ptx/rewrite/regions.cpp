@@ -19,10 +19,11 @@ constexpr int64_t kWidestGroup = 1 << 20;
 // Whether running it twice, or by some lanes of a warp alone, does no harm.
 bool is_pure(const Instruction& instruction) {
   using enum Opcode;
-  static constexpr std::array kPure = {
-      Abs, Add, And, Bfe,   Bfi, Bfind, Bmsk, Brev, Clz,  Cnot, Copysign, Cos,  Cvt,   Cvta,  Div,   Dp2a, Dp4a,   Ex2,
-      Fma, Fns, Isspacep, Lg2, Lop3, Mad,  Mad24, Max, Min, Mov,  Mul,  Mul24, Neg,  Not,   Or,    Popc, Prmt,   Rcp,
-      Rem, Rsqrt, Sad, Selp, Set, Setp, Shf,  Shl,  Shr,  Sin,  Slct, Sqrt,  Sub,  Szext, Tanh,  Testp, Xor,   Label, Pragma};
+  static constexpr std::array kPure = {Abs,  Add,  And,   Bfe,  Bfi,   Bfind, Bmsk, Brev,  Clz,  Cnot,     Copysign,
+                                       Cos,  Cvt,  Cvta,  Div,  Dp2a,  Dp4a,  Ex2,  Fma,   Fns,  Isspacep, Lg2,
+                                       Lop3, Mad,  Mad24, Max,  Min,   Mov,   Mul,  Mul24, Neg,  Not,      Or,
+                                       Popc, Prmt, Rcp,   Rem,  Rsqrt, Sad,   Selp, Set,   Setp, Shf,      Shl,
+                                       Shr,  Sin,  Slct,  Sqrt, Sub,   Szext, Tanh, Testp, Xor,  Label,    Pragma};
   return std::find(kPure.begin(), kPure.end(), instruction.opcode) != kPure.end() && !instruction.has("cc");
 }
 
@@ -126,8 +127,9 @@ class RegionFinder {
 
   Symbol symbol_of(const Scan& scan, const Operand& operand) const {
     const auto known = operand.is(Kind::Register) ? scan.symbols.find(operand.index) : scan.symbols.end();
-    Symbol symbol = known != scan.symbols.end() ? known->second
-                                                : Symbol{uint64_t{operand.index} << 8 | static_cast<uint8_t>(operand.kind)};
+    Symbol symbol = known != scan.symbols.end()
+                        ? known->second
+                        : Symbol{uint64_t{operand.index} << 8 | static_cast<uint8_t>(operand.kind)};
     symbol.offset += operand.value;
     return symbol;
   }
@@ -226,7 +228,8 @@ class RegionFinder {
         if (sources->first < begin || sources->last == kNone) break;
         in_loop |= sources->last > at;
       }
-      if (is_access(at) ? is_synchronizing(instruction) : !is_pure(instruction) && instruction.opcode != Opcode::Bra) break;
+      if (is_access(at) ? is_synchronizing(instruction) : !is_pure(instruction) && instruction.opcode != Opcode::Bra)
+        break;
       reads |= steps_[at].reads;
       writes |= steps_[at].writes;
       if (reads & (in_loop ? writes : steps_[at].writes)) break;

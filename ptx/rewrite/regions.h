@@ -21,9 +21,9 @@ struct Region {
   uint32_t decision = 0;  // the instruction that the branch comes before; those from it to `end` need no further test
   // The instruction at `decision` is an atomic, whose memory is compared with the pattern before the branch.
   bool tests_atomic = false;
-  std::vector<Group> groups;           // in the order of their places
-  std::vector<uint32_t> saved;         // the registers that the careful copy needs as they were
-  std::vector<uint32_t> value_tests;   // instructions, ascending
+  std::vector<Group> groups;          // in the order of their places
+  std::vector<uint32_t> saved;        // the registers that the careful copy needs as they were
+  std::vector<uint32_t> value_tests;  // instructions, ascending
   bool has_loop = false;
   bool loop_may_run_away = false;  // a branch in it depends on a load that may be held back
 };

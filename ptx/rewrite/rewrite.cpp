@@ -93,7 +93,8 @@ class FunctionRewriter {
 
   void leave_if_failed(const Detour& detour) {
     const bool tests_values = detour.written.is(Operand::Kind::Register);
-    const Operand passed = tests_values ? code_.compute(Type::Pred, "and.pred", {detour.valid, detour.written}) : detour.valid;
+    const Operand passed =
+        tests_values ? code_.compute(Type::Pred, "and.pred", {detour.valid, detour.written}) : detour.valid;
     code_.emit("bra", {Operand::label(detour.careful)}, unless(passed));
   }
 

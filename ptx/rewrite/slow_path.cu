@@ -36,7 +36,9 @@ __device__ __forceinline__ bool holds(const volatile Bounds* bounds, int64_t add
   return address >= bounds->begin && address <= bounds->end - (shape & kWidthMask);
 }
 
-__device__ __forceinline__ Space space_of(uint32_t shape) { return static_cast<Space>(shape >> kSpaceShift & kSpaceMask); }
+__device__ __forceinline__ Space space_of(uint32_t shape) {
+  return static_cast<Space>(shape >> kSpaceShift & kSpaceMask);
+}
 
 __device__ __forceinline__ bool is_aligned(uint64_t address, uint32_t shape) {
   return (address & (shape >> kAlignmentShift) & kWidthMask) == 0;

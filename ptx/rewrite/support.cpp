@@ -45,7 +45,8 @@ Operand Support::decide() {
 
 Operand Support::directory(Builder& code) {
   const Operand variable = Operand::named(Operand::Kind::Global, binding());
-  return code.compute(Type::B64, module_.variables[binding_].space == Space::Const ? "ld.const.u64" : "ld.global.nc.u64",
+  return code.compute(Type::B64,
+                      module_.variables[binding_].space == Space::Const ? "ld.const.u64" : "ld.global.nc.u64",
                       {Operand::address(variable, offsetof(protocol::Binding, directory))});
 }
 

@@ -41,8 +41,8 @@ bool passes_on(const Instruction& instruction) {
 
 bool computes(Opcode opcode) {
   using enum Opcode;
-  constexpr std::array kArithmetic = {Abs, Add, Clz,  Cos, Div, Dp2a,  Dp4a, Ex2,  Fma, Lg2,  Mad, Mad24, Max, Min,
-                                      Mul, Mul24, Neg, Popc, Rcp, Rem, Rsqrt, Sad, Set, Setp, Sin, Sqrt, Sub, Tanh};
+  constexpr std::array kArithmetic = {Abs, Add,   Clz, Cos,  Div, Dp2a, Dp4a,  Ex2, Fma, Lg2,  Mad, Mad24, Max, Min,
+                                      Mul, Mul24, Neg, Popc, Rcp, Rem,  Rsqrt, Sad, Set, Setp, Sin, Sqrt,  Sub, Tanh};
   return std::find(kArithmetic.begin(), kArithmetic.end(), opcode) != kArithmetic.end();
 }
 

@@ -1,0 +1,115 @@
+// Finds each copy of the CUDA runtime in the process, shared or static, and writes a jump over its entry points.
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstring>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "interposer/cpu/api/entries.h"
+#include "interposer/cpu/device/failure.h"
+#include "interposer/cpu/takeover/elf_file.h"
+
+namespace cuvet::cpu {
+namespace {
+
+using Functions = std::vector<ElfFile::Function>;
+
+struct [[gnu::packed]] Jump {
+  std::array<std::uint8_t, 2> load_rax{0x48, 0xB8};
+  const void* target = nullptr;
+  std::array<std::uint8_t, 2> jump_to_rax{0xFF, 0xE0};
+};
+
+// A shorter function is followed by padding, up to the next one.
+constexpr std::size_t kFunctionAlignment = 16;
+
+bool defines(const Functions& functions, std::string_view name) {
+  return std::any_of(functions.begin(), functions.end(), [&](const auto& function) { return function.name == name; });
+}
+
+// Told by the calls that each version added and removed.
+std::optional<RuntimeVersion> version_of(const Functions& functions) {
+  if (!defines(functions, "__cudaRegisterFatBinary") || !defines(functions, "cudaGraphInstantiateWithParams")) {
+    return std::nullopt;
+  }
+  return defines(functions, "cudaGetDeviceProperties_v2") ? RuntimeVersion::Cuda12 : RuntimeVersion::Cuda13;
+}
+
+void write_jump(const ElfFile::Function& function, const void* target) {
+  const std::uintptr_t page = function.address & -static_cast<std::uintptr_t>(getpagesize());
+  const auto protect = [&](int access) {
+    return mprotect(reinterpret_cast<void*>(page), function.address + sizeof(Jump) - page, access) == 0;
+  };
+  const bool fits = function.size >= sizeof(Jump) || function.address % kFunctionAlignment == 0;
+  // The page stays executable, because other threads may be running the code around the function.
+  if (!fits || !protect(PROT_READ | PROT_WRITE | PROT_EXEC)) {
+    refuse(std::string(function.name) + ", whose code cannot be replaced", "link with -cudart shared, or use a GPU");
+  }
+  const Jump jump{.target = target};
+  std::memcpy(reinterpret_cast<void*>(function.address), &jump, sizeof jump);
+  protect(PROT_READ | PROT_EXEC);
+}
+
+// The entry points that are left as they are go on to load the driver, which refuses them by name.
+void take_over(const char* path, std::uintptr_t bias) {
+  const ElfFile file(path, bias);
+  if (!file.mentions("__cudaRegisterFatBinary")) return;
+  Functions functions;
+  file.for_each_function([&](const ElfFile::Function& function) {
+    if (function.name.starts_with("cuda") || function.name.starts_with("__cuda")) functions.push_back(function);
+  });
+  const auto version = version_of(functions);
+  if (!version) return;
+  const Entries entries(*version);
+  for (const auto& function : functions) {
+    if (const void* target = entries.find(function.name)) write_jump(function, target);
+  }
+}
+
+struct Scan {
+  std::mutex mutex;
+  std::vector<std::pair<std::string, std::uintptr_t>> seen;
+  unsigned long long loads = 0, unloads = 0;
+};
+
+void take_over_new_objects() {
+  static Scan& scan = *new Scan;
+  const int saved_errno = errno;
+  const std::lock_guard lock(scan.mutex);
+  decltype(Scan::seen) loaded;
+  dl_iterate_phdr(
+      [](dl_phdr_info* object, std::size_t, void* out) {
+        auto& objects = *static_cast<decltype(Scan::seen)*>(out);
+        if (objects.empty()) {
+          if (std::exchange(scan.loads, object->dlpi_adds) == object->dlpi_adds) return 1;
+          // A library that was closed may be back at the same place, with fresh code.
+          if (std::exchange(scan.unloads, object->dlpi_subs) != object->dlpi_subs) scan.seen.clear();
+        }
+        objects.emplace_back(object->dlpi_name, object->dlpi_addr);
+        return 0;
+      },
+      &loaded);
+  for (const auto& object : loaded) {
+    if (std::find(scan.seen.begin(), scan.seen.end(), object) != scan.seen.end()) continue;
+    take_over(object.first.c_str(), object.second);
+    scan.seen.push_back(object);
+  }
+  errno = saved_errno;
+}
+
+// For a program that has a __gmon_start__ of its own, as one built with -pg does.
+[[gnu::constructor]] void take_over_at_start() { take_over_new_objects(); }
+
+}  // namespace
+}  // namespace cuvet::cpu
+
+// The _init of every executable and library calls this, if it exists, before the constructors that register device
+// code: at start-up and in dlopen alike. That can be before this library's own constructors, so it has no globals that
+// need one.
+extern "C" [[gnu::visibility("default")]] void __gmon_start__() { cuvet::cpu::take_over_new_objects(); }

@@ -3,6 +3,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <utility>
+
 #include "interposer/cpu/device/failure.h"
 #include "interposer/cpu/device/properties.h"
 

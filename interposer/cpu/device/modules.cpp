@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "interposer/calls/recorder.h"
 #include "interposer/cpu/device/failure.h"

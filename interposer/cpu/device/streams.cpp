@@ -11,7 +11,9 @@ constexpr std::uint64_t kQueueDepth = 4096;
 }  // namespace
 
 cudaStream_t Streams::create(unsigned flags, int priority) {
-  const auto stream = std::make_shared<Stream>(Stream{.flags = flags, .priority = priority});
+  const auto stream = std::make_shared<Stream>();
+  stream->flags = flags;
+  stream->priority = priority;
   stream->id = reinterpret_cast<StreamId>(stream.get());
   return created_.add(stream);
 }
@@ -20,7 +22,7 @@ std::shared_ptr<Stream> Streams::find(StreamId id) {
   if (id == kLegacyStream) return legacy_;
   if (id != describe::stream_id(cudaStreamPerThread, true)) return created_.find(reinterpret_cast<const void*>(id));
   // Never destroyed, because the main thread's thread-local objects go before the program's static ones.
-  static thread_local const auto* own = new std::shared_ptr(std::make_shared<Stream>(Stream{.id = id}));
+  static thread_local const auto* own = new std::shared_ptr(std::make_shared<Stream>(id));
   return *own;
 }
 

@@ -27,7 +27,9 @@ struct CapturePoint {
 };
 
 struct Stream : std::enable_shared_from_this<Stream> {
-  StreamId id = 0;
+  explicit Stream(StreamId stream_id = 0) : id(stream_id) {}
+
+  StreamId id;
   unsigned flags = cudaStreamDefault;
   int priority = 0;
   std::shared_ptr<Queue> queue = std::make_shared<Queue>();
@@ -94,7 +96,7 @@ class Streams {
 
   Performer perform_;
   Handles<cudaStream_t, Stream> created_{cudaErrorInvalidResourceHandle};
-  std::shared_ptr<Stream> legacy_ = std::make_shared<Stream>(Stream{.id = kLegacyStream});
+  std::shared_ptr<Stream> legacy_ = std::make_shared<Stream>(kLegacyStream);
   std::shared_ptr<Queue> housekeeping_ = std::make_shared<Queue>();
 
   std::mutex mutex_;

@@ -1,4 +1,7 @@
 cuvet_add_folders(executor)
+if(NOT TARGET cuvet_executor OR NOT TARGET cuvet_checks)
+  return()
+endif()
 
 # One row for each function that the driver exports, by the names that cuda.h makes programs link to.
 file(READ ${CUVET_CUDA_INCLUDE}/cuda.h header)
@@ -15,7 +18,7 @@ file(CONFIGURE OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/generated/driver_functions.inc
 file(GLOB sources CONFIGURE_DEPENDS api/*.cpp device/*.cpp takeover/*.cpp)
 add_library(cuvet_cpu SHARED ${sources})
 target_include_directories(cuvet_cpu SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
-target_link_libraries(cuvet_cpu PRIVATE cuvet_calls cuvet_checks cuvet_executor cuvet_ptx Threads::Threads)
+target_link_libraries(cuvet_cpu PRIVATE cuvet_calls cuvet_checks cuvet_executor cuvet_interposer cuvet_ptx Threads::Threads)
 cuvet_make_injected(cuvet_cpu ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 # Once this is preloaded, whatever asks for the driver gets it instead; see takeover/driver_refusal.cpp.
 set_target_properties(cuvet_cpu PROPERTIES NO_SONAME ON)

@@ -11,7 +11,7 @@ namespace cuvet::cpu {
 
 // The one device of a process. It is made by the first call that needs it, and never destroyed.
 class Device final : private Services {
-  Executor executor_{*this};
+  Executor executor_{*this};  // first, because the others are made from it
 
  public:
   static Device& instance();

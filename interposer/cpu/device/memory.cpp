@@ -66,7 +66,7 @@ void Memory::register_host(Address address, std::size_t size, unsigned flags) {
     live_[address] = {address, size, MemoryKind::Pinned, Family::Registered, flags, nullptr, false, bytes};
   }
   executor_.map(address, size, bytes);
-  checks_->add(address, size);
+  checks_->add(address, size, /*piece=*/true);
 }
 
 std::optional<Allocation> Memory::find(Address inside) const {

@@ -117,7 +117,7 @@ void Modules::start(LoadedModule& module) {
     if (name.starts_with("__cuvet")) continue;
     cuvet_recorder()->add_symbol(name, memory.address, memory.size, memory.kind == MemoryKind::Managed);
   }
-  const bool bound = memory_.checks().bind(*module.checked, [&](const std::string& name) {
+  const bool bound = memory_.checks().bind(module.checked->checks, [&](const std::string& name) {
     const Variable* variable = module.program->variable(name);
     return variable != nullptr ? variable->address : 0;
   });
@@ -178,7 +178,7 @@ void Modules::announce(LoadedKernel& kernel) {
                   .status = selected ? KernelStatus::Checked : KernelStatus::Filtered};
   for (const auto& [offset, size] : kernel.code->parameters) seen.parameters.push_back({offset, size});
   const KernelId id = cuvet_recorder()->add_kernel(std::move(seen));
-  if (kernel.id == 0) memory_.checks().name_kernel(*module.checked, kernel.code->name, id);
+  if (kernel.id == 0) memory_.checks().name_kernel(kernel.code->name, id);
   kernel.id = id;
 }
 

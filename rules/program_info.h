@@ -55,6 +55,11 @@ struct GlobalSymbol {
   bool device_variable = false;  // the host's placeholder for a __device__ or __constant__ variable
 };
 
+struct Initializer {
+  std::string text;
+  Location location;
+};
+
 enum class Use : std::uint8_t { Used, Discarded, Unknown };
 
 class ProgramInfo {
@@ -67,10 +72,12 @@ class ProgramInfo {
   virtual Location locate(StackId stack) = 0;
   // Whether the CUDA call was made by a vendor's library or a Python package, and not by the user's program.
   virtual bool made_by_library(StackId stack) = 0;
+  // Whose source file this is. For a kernel's line, which comes from PTX and has no stack.
+  virtual Owner owner_of(const std::string& file) = 0;
 
   // Whether the machine code looks at the call's result, through wrappers, tail calls and stores.
   virtual Use result_use(StackId stack) = 0;
-  // Whether the code after an allocation compares the pointer stored at `out` with null.
+  // Whether the code after an allocation compares the pointer stored at `out` with null, before or after using it.
   virtual Use null_test(CallId call, StackId stack, Address out) = 0;
 
   // The next two need the call's Snapshot, which is kept for good for the first calls from each stack.
@@ -86,7 +93,12 @@ class ProgramInfo {
   virtual const Type* type_named(const std::string& name) = 0;
   virtual std::optional<GlobalSymbol> global_at(Address address) = 0;
   // The source text of each argument, if the innermost user's frame calls `api` itself and its file can be read.
+  // A <<<>>> is a call of the kernel, by its plain name, and also one of cudaLaunchKernel: kernel, grid, block, all
+  // arguments as one text, then shared bytes and stream where they are given.
   virtual std::vector<std::string> argument_texts(StackId stack, const std::string& api) = 0;
+  // What follows the `=` in the declaration of a variable that the innermost user's frame sees. None if the source
+  // changes the variable between there and the call.
+  virtual std::optional<Initializer> initializer_of(StackId stack, const std::string& name) = 0;
 };
 
 }  // namespace cuvet

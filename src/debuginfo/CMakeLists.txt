@@ -1,2 +1,4 @@
-cuvet_add_library(cuvet_debuginfo)
-target_link_libraries(cuvet_debuginfo PRIVATE PkgConfig::libdw ${ZYDIS_LIBRARY} fmt::fmt)
+find_package(ZLIB REQUIRED)
+
+cuvet_add_library(cuvet_debuginfo cuvet_rules)
+target_link_libraries(cuvet_debuginfo PRIVATE PkgConfig::libdw ${ZYDIS_LIBRARY} ZLIB::ZLIB fmt::fmt)

@@ -44,6 +44,7 @@ class HostProgram : public ProgramInfo {
   const std::vector<Location>& frames(StackId stack) override;
   Location locate(StackId stack) override;
   bool made_by_library(StackId stack) override;
+  Owner owner_of(const std::string& file) override;
   Use result_use(StackId stack) override;
   Use null_test(CallId call, StackId stack, Address out) override;
   std::optional<Variable> variable_at(CallId call, Address address) override;
@@ -52,6 +53,7 @@ class HostProgram : public ProgramInfo {
   const Type* type_named(const std::string& name) override;
   std::optional<GlobalSymbol> global_at(Address address) override;
   std::vector<std::string> argument_texts(StackId stack, const std::string& api) override;
+  std::optional<Initializer> initializer_of(StackId stack, const std::string& name) override;
 
  private:
   struct State;

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "rules/finding.h"
+#include "src/debuginfo/object.h"
+
+namespace cuvet::debuginfo {
+
+// A StackSeen, with its addresses bound to the objects that were loaded at the time.
+struct CallStack {
+  std::vector<CodeAddress> returns;  // innermost first
+  bool faulted = false;              // the first address is an instruction's own, not that of the one after it
+  std::string api;                   // the CUDA function that it calls, if any
+  Location script;                   // no file unless Python led here
+
+  // An address inside the instruction that a frame is at.
+  Address pc(std::size_t frame) const { return returns[frame].address - (frame == 0 && faulted ? 0 : 1); }
+};
+
+// One line of a stack trace.
+struct Frame {
+  static constexpr std::size_t kNotOnStack = -1;
+
+  Location location;
+  std::size_t index = kNotOnStack;  // in CallStack::returns; a function that left by a tail call has none
+  std::vector<Die> scopes;          // innermost first
+  Die owner_of_frame;               // the function that this one was inlined into, or itself
+  std::string_view symbol;          // unless it was inlined
+};
+
+// Innermost first, with inlined calls, and with the tail calls that the machine code leaves no doubt about.
+std::vector<Frame> resolve_frames(const CallStack& stack);
+
+}  // namespace cuvet::debuginfo

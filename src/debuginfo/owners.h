@@ -1,0 +1,22 @@
+#pragma once
+
+// Whose code something is, judged by its name.
+
+#include <string_view>
+
+#include "rules/finding.h"
+
+namespace cuvet::debuginfo {
+
+Owner owner_of_object(std::string_view path);
+Owner owner_of_source(std::string_view path);
+// For a function that has no debug information.
+Owner owner_of_symbol(std::string_view symbol);
+// `name` is qualified, and has no parameters.
+Owner owner_of_function(std::string_view name);
+
+bool is_python_interpreter(std::string_view object_path);
+// Whether nvcc generated the function, to pass the arguments of a <<<>>> on to the runtime.
+bool is_launch_stub(std::string_view name);
+
+}  // namespace cuvet::debuginfo

@@ -4,4 +4,4 @@ target_sources(cuvet_ptx PRIVATE ${part_sources})
 # Lets each program that links this drop the parts it does not call.
 target_compile_options(cuvet_ptx PRIVATE -ffunction-sections)
 
-cuvet_add_folders(rewrite)
+cuvet_add_folders(rewrite summary)

@@ -6,14 +6,6 @@
 namespace cuvet::ptx {
 namespace {
 
-bool never_returns(const Module& module, const Instruction& instruction) {
-  if (instruction.opcode != Opcode::Call) return instruction.opcode == Opcode::Trap;
-  const Operand& target = *Call(instruction).target;
-  if (!target.is(Operand::Kind::Function)) return false;
-  const Function& callee = module.functions[target.index];
-  return callee.name == "__assertfail" || callee.directive("noreturn");
-}
-
 bool ends_block(const Module& module, const Instruction& instruction) {
   const Opcode opcode = instruction.opcode;
   return opcode == Opcode::Bra || opcode == Opcode::Brx || opcode == Opcode::Ret || opcode == Opcode::Exit ||
@@ -42,6 +34,14 @@ std::vector<uint32_t> reverse_postorder(const std::vector<Cfg::Block>& blocks, u
 }
 
 }  // namespace
+
+bool never_returns(const Module& module, const Instruction& instruction) {
+  if (instruction.opcode != Opcode::Call) return instruction.opcode == Opcode::Trap;
+  const Operand& target = *Call(instruction).target;
+  if (!target.is(Operand::Kind::Function)) return false;
+  const Function& callee = module.functions[target.index];
+  return callee.name == "__assertfail" || callee.directive("noreturn");
+}
 
 Cfg::Cfg(const Module& module, const Function& function) {
   split(module, function);

@@ -4,6 +4,9 @@
 
 namespace cuvet::ptx {
 
+// True for a trap, a failed assertion and a call to a .noreturn function.
+bool never_returns(const Module& module, const Instruction& instruction);
+
 // A function's control-flow graph. Block 0 is the entry, and the last is an empty one that every ret and exit leads to.
 // A trap, and a call that never returns, lead nowhere.
 class Cfg {

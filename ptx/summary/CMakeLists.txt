@@ -1,0 +1,1 @@
+cuvet_add_library(cuvet_summary cuvet_ptx)

@@ -8,21 +8,28 @@ namespace {
 using Sources = std::span<const ExpressionId>;
 
 ExpressionId multiply(Expressions& e, const Instruction& instruction, Sources sources, bool is_signed) {
-  if (!instruction.has("wide")) return e.binary(instruction.has("hi") ? Op::MulHigh : Op::Mul, sources[0], sources[1], is_signed);
+  if (!instruction.has("wide"))
+    return e.binary(instruction.has("hi") ? Op::MulHigh : Op::Mul, sources[0], sources[1], is_signed);
   const uint8_t bits = std::min(2 * e[sources[0]].bits, 64);
   return e.binary(Op::Mul, e.resize(sources[0], bits, is_signed), e.resize(sources[1], bits, is_signed));
 }
 
 ExpressionId compare(Expressions& e, const Instruction& setp, Sources sources, bool is_signed) {
   const auto less = [&](size_t first) { return e.binary(Op::Less, sources[first], sources[1 - first], is_signed); };
-  const auto says = [&](std::string_view word, std::string_view unsigned_word) { return setp.has(word) || setp.has(unsigned_word); };
+  const auto says = [&](std::string_view word, std::string_view unsigned_word) {
+    return setp.has(word) || setp.has(unsigned_word);
+  };
   const ExpressionId equal = e.binary(Op::Equal, sources[0], sources[1]);
   ExpressionId result = setp.has("eq") ? equal : e.negation(equal);
   if (says("lt", "lo")) result = less(0);
   if (says("gt", "hi")) result = less(1);
   if (says("ge", "hs")) result = e.negation(less(0));
   if (says("le", "ls")) result = e.negation(less(1));
-  return sources.size() < 3 ? result : e.binary(setp.has("and") ? Op::And : setp.has("or") ? Op::Or : Op::Xor, result, sources[2]);
+  return sources.size() < 3 ? result
+                            : e.binary(setp.has("and")  ? Op::And
+                                       : setp.has("or") ? Op::Or
+                                                        : Op::Xor,
+                                       result, sources[2]);
 }
 
 // bfe and bfi, which the compiler also makes of a shift and a mask.
@@ -40,31 +47,48 @@ ExpressionId unary(Expressions& e, const Instruction& instruction, ExpressionId 
   const uint8_t bits = e[source].bits;
   const auto subtract_from = [&](int64_t value) { return e.binary(Op::Sub, e.constant(value, bits), source); };
   switch (instruction.opcode) {
-    case Opcode::Cvta: return e.pointer(source);
+    case Opcode::Cvta:
+      return e.pointer(source);
     case Opcode::Cvt:
       if (!is_integer(instruction.type(1))) return kNone;
       return e.resize(source, bits_of(instruction.type()), is_signed(instruction.type(1)));
-    case Opcode::Neg: return subtract_from(0);
-    case Opcode::Not: return bits == 1 ? e.negation(source) : subtract_from(-1);
-    case Opcode::Abs: return e.binary(Op::Max, source, subtract_from(0), true);
-    default: return kNone;
+    case Opcode::Neg:
+      return subtract_from(0);
+    case Opcode::Not:
+      return bits == 1 ? e.negation(source) : subtract_from(-1);
+    case Opcode::Abs:
+      return e.binary(Op::Max, source, subtract_from(0), true);
+    default:
+      return kNone;
   }
 }
 
 std::optional<Op> binary_op(Opcode opcode) {
   switch (opcode) {
-    case Opcode::Add: return Op::Add;
-    case Opcode::Sub: return Op::Sub;
-    case Opcode::Div: return Op::Div;
-    case Opcode::Rem: return Op::Rem;
-    case Opcode::Min: return Op::Min;
-    case Opcode::Max: return Op::Max;
-    case Opcode::And: return Op::And;
-    case Opcode::Or: return Op::Or;
-    case Opcode::Xor: return Op::Xor;
-    case Opcode::Shl: return Op::Shl;
-    case Opcode::Shr: return Op::Shr;
-    default: return std::nullopt;
+    case Opcode::Add:
+      return Op::Add;
+    case Opcode::Sub:
+      return Op::Sub;
+    case Opcode::Div:
+      return Op::Div;
+    case Opcode::Rem:
+      return Op::Rem;
+    case Opcode::Min:
+      return Op::Min;
+    case Opcode::Max:
+      return Op::Max;
+    case Opcode::And:
+      return Op::And;
+    case Opcode::Or:
+      return Op::Or;
+    case Opcode::Xor:
+      return Op::Xor;
+    case Opcode::Shl:
+      return Op::Shl;
+    case Opcode::Shr:
+      return Op::Shr;
+    default:
+      return std::nullopt;
   }
 }
 
@@ -80,19 +104,26 @@ uint8_t uses_by_comparison(const Expressions& e, const Instruction& instruction,
 
 }  // namespace
 
-uint8_t bits_of(Type type) { return type == Type::Pred ? 1 : type == Type::None ? 32 : std::min(size_of(type), 8U) * 8; }
+uint8_t bits_of(Type type) {
+  return type == Type::Pred ? 1 : type == Type::None ? 32 : std::min(size_of(type), 8U) * 8;
+}
 
 Type source_type(const Instruction& instruction, size_t index) {
   const Type type = instruction.type();
   switch (instruction.opcode) {
     case Opcode::Cvt:
-    case Opcode::Set: return instruction.type(1);
+    case Opcode::Set:
+      return instruction.type(1);
     case Opcode::Selp:
-    case Opcode::Setp: return index == 3 ? Type::Pred : type;
+    case Opcode::Setp:
+      return index == 3 ? Type::Pred : type;
     case Opcode::Shl:
-    case Opcode::Shr: return index == 2 ? Type::U32 : type;
-    case Opcode::Mad: return index == 3 && instruction.has("wide") ? (size_of(type) == 2 ? Type::B32 : Type::B64) : type;
-    default: return type;
+    case Opcode::Shr:
+      return index == 2 ? Type::U32 : type;
+    case Opcode::Mad:
+      return index == 3 && instruction.has("wide") ? (size_of(type) == 2 ? Type::B32 : Type::B64) : type;
+    default:
+      return type;
   }
 }
 
@@ -100,12 +131,14 @@ ExpressionId compute(Expressions& e, const Instruction& instruction, Sources sou
   const Opcode opcode = instruction.opcode;
   if (opcode == Opcode::Selp && sources.size() == 3) return e.select(sources[2], sources[0], sources[1]);
   const Type type = instruction.type();
-  if ((!is_integer(type) && type != Type::Pred) || instruction.has("sat") || instruction.has("relu") || sources.empty()) return kNone;
+  if ((!is_integer(type) && type != Type::Pred) || instruction.has("sat") || instruction.has("relu") || sources.empty())
+    return kNone;
   if (sources.size() == 1) return unary(e, instruction, sources[0]);
   if (const std::optional<Op> op = binary_op(opcode)) return e.binary(*op, sources[0], sources[1], is_signed(type));
   if (opcode == Opcode::Setp) return compare(e, instruction, sources, is_signed(type));
   if (opcode == Opcode::Mul) return multiply(e, instruction, sources, is_signed(type));
-  if (opcode == Opcode::Mad && sources.size() == 3) return e.binary(Op::Add, multiply(e, instruction, sources, is_signed(type)), sources[2]);
+  if (opcode == Opcode::Mad && sources.size() == 3)
+    return e.binary(Op::Add, multiply(e, instruction, sources, is_signed(type)), sources[2]);
   if (opcode == Opcode::Bfe && sources.size() == 3 && !is_signed(type)) return bit_field(e, sources, false);
   return opcode == Opcode::Bfi && sources.size() == 4 ? bit_field(e, sources, true) : kNone;
 }
@@ -114,13 +147,18 @@ uint8_t uses_by(const Expressions& e, const Instruction& instruction, Sources so
   const Type type = source_type(instruction, 1);
   const uint8_t kind = is_float(type) ? kAsFloat : is_untyped(type) ? 0 : kAsInteger;
   switch (instruction.opcode) {
-    case Opcode::Selp: return 0;
-    case Opcode::Cvta: return kFollowed;
-    case Opcode::Cvt: return is_integer(type) && is_integer(instruction.type()) ? 0 : kNumber | kind;
+    case Opcode::Selp:
+      return 0;
+    case Opcode::Cvta:
+      return kFollowed;
+    case Opcode::Cvt:
+      return is_integer(type) && is_integer(instruction.type()) ? 0 : kNumber | kind;
     case Opcode::Set:
-    case Opcode::Setp: return uses_by_comparison(e, instruction, sources) | kind;
+    case Opcode::Setp:
+      return uses_by_comparison(e, instruction, sources) | kind;
     // The compiler multiplies by a power of two in this way.
-    case Opcode::Shl: return sources.size() == 2 && e.constant_value(sources[1]).value_or(0) % 8 != 0 ? kNumber | kAsInteger : kBytes;
+    case Opcode::Shl:
+      return sources.size() == 2 && e.constant_value(sources[1]).value_or(0) % 8 != 0 ? kNumber | kAsInteger : kBytes;
     case Opcode::And:
     case Opcode::Or:
     case Opcode::Xor:
@@ -137,9 +175,12 @@ uint8_t uses_by(const Expressions& e, const Instruction& instruction, Sources so
     case Opcode::Bfind:
     case Opcode::Dp2a:
     case Opcode::Dp4a:
-    case Opcode::Other: return kBytes;
-    case Opcode::Shfl: return kStored;
-    default: return kind ? kNumber | kind : 0;
+    case Opcode::Other:
+      return kBytes;
+    case Opcode::Shfl:
+      return kStored;
+    default:
+      return kind ? kNumber | kind : 0;
   }
 }
 

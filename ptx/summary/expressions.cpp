@@ -8,13 +8,16 @@ namespace {
 // It bounds every recursion over an expression.
 constexpr uint16_t kMaxDepth = 400;
 
-bool is_commutative(Op op) { return op == Op::Add || op == Op::Mul || op == Op::And || op == Op::Or || op == Op::Xor || op == Op::Equal; }
+bool is_commutative(Op op) {
+  return op == Op::Add || op == Op::Mul || op == Op::And || op == Op::Or || op == Op::Xor || op == Op::Equal;
+}
 
 }  // namespace
 
 size_t Expressions::Hash::operator()(const Expression& node) const {
   size_t hash = static_cast<size_t>(node.op) << 8 | node.bits;
-  for (const uint64_t field : {static_cast<uint64_t>(node.value), uint64_t{node.a}, uint64_t{node.b}, uint64_t{node.c}}) hash = hash * 1'000'003 + field;
+  for (const uint64_t field : {static_cast<uint64_t>(node.value), uint64_t{node.a}, uint64_t{node.b}, uint64_t{node.c}})
+    hash = hash * 1'000'003 + field;
   return hash;
 }
 
@@ -24,21 +27,29 @@ Pointerhood Expressions::pointerhood_of(const Expression& node) const {
     case Op::Stack:
     case Op::Static:
     case Op::DynamicShared:
-    case Op::Pointer: return Pointerhood::Surely;
+    case Op::Pointer:
+      return Pointerhood::Surely;
     case Op::Argument:
-    case Op::Load: return node.bits == 64 ? Pointerhood::Maybe : Pointerhood::No;
-    case Op::Carried: return of(node.a);
+    case Op::Load:
+      return node.bits == 64 ? Pointerhood::Maybe : Pointerhood::No;
+    case Op::Carried:
+      return of(node.a);
     // Addresses in shared memory pass through 32 bits.
-    case Op::Resize: return node.bits >= 32 && of(node.a) == Pointerhood::Surely ? of(node.a) : Pointerhood::No;
+    case Op::Resize:
+      return node.bits >= 32 && of(node.a) == Pointerhood::Surely ? of(node.a) : Pointerhood::No;
     case Op::Add:
     case Op::Min:
-    case Op::Max: return std::max(of(node.a), of(node.b));
+    case Op::Max:
+      return std::max(of(node.a), of(node.b));
     case Op::Sub:
       if (of(node.b) == Pointerhood::Surely) return Pointerhood::No;
       return of(node.b) == Pointerhood::No ? of(node.a) : std::min(of(node.a), Pointerhood::Maybe);
-    case Op::And: return constant_value(node.b).value_or(0) < 0 ? of(node.a) : Pointerhood::No;
-    case Op::Select: return std::max(of(node.b), of(node.c));
-    default: return Pointerhood::No;
+    case Op::And:
+      return constant_value(node.b).value_or(0) < 0 ? of(node.a) : Pointerhood::No;
+    case Op::Select:
+      return std::max(of(node.b), of(node.c));
+    default:
+      return Pointerhood::No;
   }
 }
 
@@ -101,10 +112,12 @@ ExpressionId Expressions::simplify(Op op, ExpressionId a, int64_t b) {
   if ((op == Op::Mul && b == 1) || (op == Op::And && b == all_ones)) return a;
   if ((b == 0 && (op == Op::Mul || op == Op::And)) || (op == Op::Or && b == all_ones)) return constant(b, left.bits);
   if (op == Op::Sub) return with_constant(Op::Add, a, static_cast<int64_t>(-static_cast<uint64_t>(b)));
-  if (op == Op::Shl && b >= 0 && b < left.bits) return with_constant(Op::Mul, a, static_cast<int64_t>(uint64_t{1} << b));
+  if (op == Op::Shl && b >= 0 && b < left.bits)
+    return with_constant(Op::Mul, a, static_cast<int64_t>(uint64_t{1} << b));
   // The compiler adds to an aligned address in this way.
   if (op == Op::Or && b > 0 && left.pointerhood == Pointerhood::Surely) return with_constant(Op::Add, a, b);
-  if ((op == Op::Add || op == Op::Xor) && left.op == op && constant_value(left.b)) return binary(op, left.a, with_constant(op, left.b, b));
+  if ((op == Op::Add || op == Op::Xor) && left.op == op && constant_value(left.b))
+    return binary(op, left.a, with_constant(op, left.b, b));
   return kNone;
 }
 
@@ -138,17 +151,23 @@ ExpressionId Expressions::join(ExpressionId low, ExpressionId high) {
   const Expression first = nodes_[low];
   const Expression second = nodes_[high];
   const uint8_t bits = first.bits + second.bits;
-  if (first.op == Op::Argument && second.op == Op::Argument && second.value == first.value + first.bits / 8) return leaf(Op::Argument, first.value, bits);
-  if (first.op == Op::Resize && nodes_[first.a].bits >= bits && high == part(first.a, first.bits / 8, second.bits / 8)) return resize(first.a, bits);
+  if (first.op == Op::Argument && second.op == Op::Argument && second.value == first.value + first.bits / 8)
+    return leaf(Op::Argument, first.value, bits);
+  if (first.op == Op::Resize && nodes_[first.a].bits >= bits && high == part(first.a, first.bits / 8, second.bits / 8))
+    return resize(first.a, bits);
   return either(resize(low, bits), with_constant(Op::Shl, resize(high, bits), first.bits));
 }
 
 ExpressionId Expressions::rebuild(const Expression& node) {
   switch (node.op) {
-    case Op::Pointer: return pointer(node.a);
-    case Op::Resize: return resize(node.a, node.bits, node.is_signed);
-    case Op::Select: return select(node.a, node.b, node.c);
-    default: return binary(node.op, node.a, node.b, node.is_signed);
+    case Op::Pointer:
+      return pointer(node.a);
+    case Op::Resize:
+      return resize(node.a, node.bits, node.is_signed);
+    case Op::Select:
+      return select(node.a, node.b, node.c);
+    default:
+      return binary(node.op, node.a, node.b, node.is_signed);
   }
 }
 

@@ -41,7 +41,8 @@ struct Expression {
   int32_t latest_loop = -1;  // of those that it varies with; loops are numbered as they start
 
   bool operator==(const Expression& other) const {
-    return op == other.op && bits == other.bits && is_signed == other.is_signed && value == other.value && a == other.a && b == other.b && c == other.c;
+    return op == other.op && bits == other.bits && is_signed == other.is_signed && value == other.value &&
+           a == other.a && b == other.b && c == other.c;
   }
 };
 

@@ -40,7 +40,8 @@ std::vector<ExpressionId> closure(const Expressions& e, std::vector<ExpressionId
   while (!pending.empty()) {
     const ExpressionId id = pending.back();
     pending.pop_back();
-    if (id != kNone && found.insert(id).second && e[id].op >= Op::Pointer) pending.insert(pending.end(), {e[id].a, e[id].b, e[id].c});
+    if (id != kNone && found.insert(id).second && e[id].op >= Op::Pointer)
+      pending.insert(pending.end(), {e[id].a, e[id].b, e[id].c});
   }
   return {found.begin(), found.end()};
 }
@@ -48,7 +49,8 @@ std::vector<ExpressionId> closure(const Expressions& e, std::vector<ExpressionId
 // Evaluates a few expressions over a box of threads and iterations.
 class Evaluator {
  public:
-  Evaluator(const Expressions& e, const std::vector<ExpressionId>& roots, const std::vector<uint32_t>& loops, const LaunchShape& launch)
+  Evaluator(const Expressions& e, const std::vector<ExpressionId>& roots, const std::vector<uint32_t>& loops,
+            const LaunchShape& launch)
       : loops_(loops), launch_(launch), ids_(closure(e, roots)), values_(ids_.size()) {
     for (const ExpressionId id : ids_) {
       Expression node = e[id];
@@ -61,7 +63,8 @@ class Evaluator {
   const Estimate& operator[](ExpressionId root) const { return values_[position(root)]; }
 
   void run(const Box& box) {
-    for (size_t i = 0; i < nodes_.size(); ++i) values_[i] = nodes_[i].op >= Op::Pointer ? operation(nodes_[i]) : leaf(nodes_[i], box);
+    for (size_t i = 0; i < nodes_.size(); ++i)
+      values_[i] = nodes_[i].op >= Op::Pointer ? operation(nodes_[i]) : leaf(nodes_[i], box);
   }
 
  private:
@@ -84,10 +87,14 @@ class Evaluator {
   Estimate special(const Expression& node, const Box& box) const {
     const int axis = static_cast<int>(node.value % 3);
     switch (static_cast<Special>(node.value - axis)) {
-      case Special::TidX: return unknown(box, axis, node.bits);
-      case Special::CtaidX: return unknown(box, 3 + axis, node.bits);
-      case Special::NtidX: return {Interval::of(launch_.block[axis], node.bits)};
-      case Special::NctaidX: return {Interval::of(launch_.grid[axis], node.bits)};
+      case Special::TidX:
+        return unknown(box, axis, node.bits);
+      case Special::CtaidX:
+        return unknown(box, 3 + axis, node.bits);
+      case Special::NtidX:
+        return {Interval::of(launch_.block[axis], node.bits)};
+      case Special::NctaidX:
+        return {Interval::of(launch_.grid[axis], node.bits)};
       default:
         if (static_cast<Special>(node.value) != Special::DynamicSmemSize) return data(node.bits);
         return {Interval::of(launch_.dynamic_shared, node.bits)};
@@ -103,7 +110,8 @@ class Evaluator {
     const int which = kPositions + static_cast<int>(loop - loops_.begin());
     if (node.op == Op::Iteration) return unknown(box, which, node.bits);
     // Halving shortens only the top of this range, so it takes the blame last.
-    return {Interval::of(0, std::max<int64_t>(box[which].high - 1, 0), node.bits), unknown(box, which, node.bits).widest};
+    return {Interval::of(0, std::max<int64_t>(box[which].high - 1, 0), node.bits),
+            unknown(box, which, node.bits).widest};
   }
 
   static double scale(const Expression& node, const Interval& other, bool is_first) {
@@ -111,7 +119,9 @@ class Evaluator {
     if (node.op == Op::Mul) return size;
     if (!is_first) return 1;
     if (node.op == Op::MulHigh) return size / static_cast<double>(Wide{1} << node.bits);
-    return node.op == Op::Div ? 1 / size : node.op == Op::Shr ? 1 / static_cast<double>(Wide{1} << std::clamp<Wide>(other.low, 0, 64)) : 1;
+    return node.op == Op::Div   ? 1 / size
+           : node.op == Op::Shr ? 1 / static_cast<double>(Wide{1} << std::clamp<Wide>(other.low, 0, 64))
+                                : 1;
   }
 
   Estimate operation(const Expression& node) const {
@@ -124,7 +134,8 @@ class Evaluator {
     if (range.is_point()) return {range};
     if (node.op == Op::Select) return {range, a.widest, std::max(a.width, static_cast<double>(range.high - range.low))};
     // `a || data` may yet come to hold by `a` alone.
-    if (node.op == Op::Or && node.bits == 1 && (a.widest == kData) != (b.widest == kData)) return a.widest == kData ? b : a;
+    if (node.op == Op::Or && node.bits == 1 && (a.widest == kData) != (b.widest == kData))
+      return a.widest == kData ? b : a;
     if (a.widest == kData || b.widest == kData) return {range, kData, std::numeric_limits<double>::max()};
     const Estimate from_a{range, a.widest, a.width * scale(node, b.range, true)};
     const Estimate from_b{range, b.widest, b.width * scale(node, a.range, false)};
@@ -143,7 +154,8 @@ class Search {
   Search(Expressions& e, const TracedAccess& access, const LaunchShape& launch) : e_(e), launch_(launch) {
     const bool is_argument = e[access.pointer].op == Op::Argument;
     const ExpressionId base = is_argument ? access.pointer : e.constant(kSomeAddress, 64);
-    const ExpressionId address = e.rewrite(expand_loops(e, access.address), [&](ExpressionId id) { return id == access.pointer ? base : kNone; });
+    const ExpressionId address = e.rewrite(expand_loops(e, access.address),
+                                           [&](ExpressionId id) { return id == access.pointer ? base : kNone; });
     offset_ = e.resize(e.binary(Op::Sub, address, base), 64, true);
     condition_ = expand_loops(e, access.condition);
     find_loops(access.loop);
@@ -156,7 +168,8 @@ class Search {
   Footprint run(uint32_t width) {
     Evaluator evaluator(e_, {offset_, condition_}, loops_, launch_);
     const std::optional<int64_t> highest = furthest(evaluator, 1);
-    if (!highest || *highest > INT64_MAX - width) return {.is_certain = is_certain_, .is_impossible = !is_certain_ && is_exhaustive_};
+    if (!highest || *highest > INT64_MAX - width)
+      return {.is_certain = is_certain_, .is_impossible = !is_certain_ && is_exhaustive_};
     return {true, false, furthest(evaluator, -1).value_or(*highest), *highest + width};
   }
 
@@ -168,7 +181,8 @@ class Search {
       before = known.size();
       for (const ExpressionId id : closure(e_, {offset_, condition_})) {
         const Expression node = e_[id];
-        if (node.op == Op::Iteration && known.insert(node.value).second) condition_ = e_.both(condition_, expand_loops(e_, is_last_iteration(e_, node.value)));
+        if (node.op == Op::Iteration && known.insert(node.value).second)
+          condition_ = e_.both(condition_, expand_loops(e_, is_last_iteration(e_, node.value)));
       }
     }
     loops_.assign(known.begin(), known.end());
@@ -243,7 +257,9 @@ class Search {
 }  // namespace
 
 Footprint footprint(Summary& summary, size_t access, const LaunchShape& launch) {
-  const auto has_zero = [](const std::array<uint32_t, 3>& sizes) { return std::find(sizes.begin(), sizes.end(), 0) != sizes.end(); };
+  const auto has_zero = [](const std::array<uint32_t, 3>& sizes) {
+    return std::find(sizes.begin(), sizes.end(), 0) != sizes.end();
+  };
   if (has_zero(launch.grid) || has_zero(launch.block)) return {.is_impossible = true};
   const TracedAccess& traced = summary.accesses.at(access);
   return Search(summary.expressions, traced, launch).run(traced.width);

@@ -18,7 +18,8 @@ uint32_t variable_in(const Function& function, const DefUse& def_use, const Oper
 
 }  // namespace
 
-FunctionFacts::FunctionFacts(const Module& module, const Function& function) : cfg(module, function), varying_index(function.registers.size(), kNone) {
+FunctionFacts::FunctionFacts(const Module& module, const Function& function)
+    : cfg(module, function), varying_index(function.registers.size(), kNone) {
   const DefUse def_use(function);
   for (uint32_t reg = 0; reg < function.registers.size(); ++reg) {
     if (def_use.only_definition(reg) == kNone) varying_index[reg] = varying_count++;
@@ -26,7 +27,8 @@ FunctionFacts::FunctionFacts(const Module& module, const Function& function) : c
   for (const Instruction& add : function.body) {
     if (add.opcode != Opcode::Add || add.operands.size() != 3 || !add.operands[2].is(Operand::Kind::Integer)) continue;
     const uint32_t variable = variable_in(function, def_use, &add.operands[1]);
-    if (variable != kNone && function.variables[variable].space == Space::Local) variable_starts.push_back({variable, add.operands[2].value});
+    if (variable != kNone && function.variables[variable].space == Space::Local)
+      variable_starts.push_back({variable, add.operands[2].value});
   }
   std::sort(variable_starts.begin(), variable_starts.end());
 }
@@ -34,7 +36,8 @@ FunctionFacts::FunctionFacts(const Module& module, const Function& function) : c
 void State::merge(Expressions& e, const State& other) {
   for (size_t i = 0; i < registers.size(); ++i) {
     if (other.registers[i] == kNone) continue;
-    registers[i] = registers[i] == kNone ? other.registers[i] : e.select(other.condition, other.registers[i], registers[i]);
+    registers[i] =
+        registers[i] == kNone ? other.registers[i] : e.select(other.condition, other.registers[i], registers[i]);
   }
   memory.merge(e, other.condition, other.memory);
   condition = e.either(condition, other.condition);

@@ -20,13 +20,15 @@ Interval truth(bool always, bool never) { return {always, !never, 1}; }
 // For an operation that is monotonic in each operand.
 template <typename Operation>
 Interval over_corners(const Interval& a, const Interval& b, uint8_t bits, Operation operation) {
-  const auto [low, high] = std::minmax({operation(a.low, b.low), operation(a.low, b.high), operation(a.high, b.low), operation(a.high, b.high)});
+  const auto [low, high] = std::minmax(
+      {operation(a.low, b.low), operation(a.low, b.high), operation(a.high, b.low), operation(a.high, b.high)});
   return Interval::of(low, high, bits);
 }
 
 Interval multiply_high(const Interval& a, const Interval& b, uint8_t bits) {
   if (a.low < 0 || b.low < 0) return over_corners(a, b, bits, [&](Wide x, Wide y) { return x * y >> bits; });
-  return over_corners(a, b, bits, [&](Wide x, Wide y) { return static_cast<Wide>(static_cast<unsigned __int128>(x) * y >> bits); });
+  return over_corners(a, b, bits,
+                      [&](Wide x, Wide y) { return static_cast<Wide>(static_cast<unsigned __int128>(x) * y >> bits); });
 }
 
 bool may_be_zero(const Interval& value) { return value.low <= 0 && value.high >= 0; }
@@ -58,7 +60,9 @@ Interval bitwise(Op op, const Interval& a, const Interval& b, uint8_t bits) {
   const Wide a_may = a.low | varying_bits(a);
   const Wide b_may = b.low | varying_bits(b);
   const Wide either_varies = varying_bits(a) | varying_bits(b);
-  const Wide ones = op == Op::And ? a_ones & b_ones : op == Op::Or ? a_ones | b_ones : (a_ones ^ b_ones) & ~either_varies;
+  const Wide ones = op == Op::And  ? a_ones & b_ones
+                    : op == Op::Or ? a_ones | b_ones
+                                   : (a_ones ^ b_ones) & ~either_varies;
   const Wide may = op == Op::And ? a_may & b_may : op == Op::Or ? a_may | b_may : ones | either_varies;
   return (ones < 0) == (may < 0) ? Interval{ones, may, bits} : Interval::any(bits);
 }
@@ -66,12 +70,16 @@ Interval bitwise(Op op, const Interval& a, const Interval& b, uint8_t bits) {
 Interval shift(Op op, const Interval& a, const Interval& amount, uint8_t bits) {
   const Wide most = op == Op::Shl ? std::min<Wide>(bits, 63) : bits;
   if (op == Op::Shl && amount.high >= bits) return amount.low >= bits ? Interval::of(0, bits) : Interval::any(bits);
-  return over_corners(a, amount, bits, [&](Wide x, Wide by) { return op == Op::Shl ? x * power(std::min(by, most)) : x >> std::min(by, most); });
+  return over_corners(a, amount, bits, [&](Wide x, Wide by) {
+    return op == Op::Shl ? x * power(std::min(by, most)) : x >> std::min(by, most);
+  });
 }
 
 }  // namespace
 
-Interval Interval::any(uint8_t bits) { return bits == 1 ? Interval{0, 1, 1} : Interval{-power(bits - 1), power(bits - 1) - 1, bits}; }
+Interval Interval::any(uint8_t bits) {
+  return bits == 1 ? Interval{0, 1, 1} : Interval{-power(bits - 1), power(bits - 1) - 1, bits};
+}
 
 Interval Interval::of(Wide low, Wide high, uint8_t bits) {
   const Wide lowest = any(bits).low;
@@ -84,26 +92,41 @@ Interval apply(Op op, uint8_t bits, bool is_signed, const Interval& a, const Int
   const Interval x = read_as(a, is_signed);
   const Interval y = read_as(b, is_signed);
   switch (op) {
-    case Op::Resize: return bits <= a.bits ? Interval::of(a.low, a.high, bits) : Interval::of(x.low, x.high, bits);
-    case Op::Add: return Interval::of(a.low + b.low, a.high + b.high, bits);
-    case Op::Sub: return Interval::of(a.low - b.high, a.high - b.low, bits);
-    case Op::Mul: return over_corners(a, b, bits, [](Wide p, Wide q) { return p * q; });
-    case Op::MulHigh: return multiply_high(x, y, bits);
-    case Op::Div: return may_be_zero(y) ? Interval::any(bits) : over_corners(x, y, bits, [](Wide p, Wide q) { return p / q; });
-    case Op::Rem: return remainder(x, y, bits);
-    case Op::Min: return Interval::of(std::min(x.low, y.low), std::min(x.high, y.high), bits);
-    case Op::Max: return Interval::of(std::max(x.low, y.low), std::max(x.high, y.high), bits);
+    case Op::Resize:
+      return bits <= a.bits ? Interval::of(a.low, a.high, bits) : Interval::of(x.low, x.high, bits);
+    case Op::Add:
+      return Interval::of(a.low + b.low, a.high + b.high, bits);
+    case Op::Sub:
+      return Interval::of(a.low - b.high, a.high - b.low, bits);
+    case Op::Mul:
+      return over_corners(a, b, bits, [](Wide p, Wide q) { return p * q; });
+    case Op::MulHigh:
+      return multiply_high(x, y, bits);
+    case Op::Div:
+      return may_be_zero(y) ? Interval::any(bits) : over_corners(x, y, bits, [](Wide p, Wide q) { return p / q; });
+    case Op::Rem:
+      return remainder(x, y, bits);
+    case Op::Min:
+      return Interval::of(std::min(x.low, y.low), std::min(x.high, y.high), bits);
+    case Op::Max:
+      return Interval::of(std::max(x.low, y.low), std::max(x.high, y.high), bits);
     case Op::And:
     case Op::Or:
-    case Op::Xor: return bitwise(op, a, b, bits);
-    case Op::Shl: return shift(op, a, read_as(b, false), bits);
-    case Op::Shr: return shift(op, x, read_as(b, false), bits);
-    case Op::Less: return truth(x.high < y.low, x.low >= y.high);
-    case Op::Equal: return truth(a.is_point() && b.is(a.low), a.high < b.low || b.high < a.low);
+    case Op::Xor:
+      return bitwise(op, a, b, bits);
+    case Op::Shl:
+      return shift(op, a, read_as(b, false), bits);
+    case Op::Shr:
+      return shift(op, x, read_as(b, false), bits);
+    case Op::Less:
+      return truth(x.high < y.low, x.low >= y.high);
+    case Op::Equal:
+      return truth(a.is_point() && b.is(a.low), a.high < b.low || b.high < a.low);
     case Op::Select:
       if (a.is_point()) return a.low ? b : c;
       return {std::min(b.low, c.low), std::max(b.high, c.high), bits};
-    default: return Interval::any(bits);
+    default:
+      return Interval::any(bits);
   }
 }
 

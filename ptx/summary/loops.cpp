@@ -9,15 +9,17 @@ constexpr int kMaxExpansionDepth = 12;
 
 class LoopCloser {
  public:
-  LoopCloser(Expressions& expressions, uint32_t loop) : e_(expressions), loop_(loop), iteration_(e_.leaf(Op::Iteration, loop, 64)) {}
+  LoopCloser(Expressions& expressions, uint32_t loop)
+      : e_(expressions), loop_(loop), iteration_(e_.leaf(Op::Iteration, loop, 64)) {}
 
   void solve(ExpressionId variable) {
     const Expression node = e_[variable];
     visits_ = 0;
     const ExpressionId step = step_of(e_.carried[node.value].next, variable);
     // With no fixed step, only the first iteration is known.
-    const ExpressionId formula = step == kNone ? e_.select(is_first(), node.a, e_.unknown(node.bits))
-                                               : e_.binary(Op::Add, node.a, e_.binary(Op::Mul, e_.resize(iteration_, node.bits), step));
+    const ExpressionId formula =
+        step == kNone ? e_.select(is_first(), node.a, e_.unknown(node.bits))
+                      : e_.binary(Op::Add, node.a, e_.binary(Op::Mul, e_.resize(iteration_, node.bits), step));
     e_.carried[node.value].formula = formula;
   }
 
@@ -27,7 +29,8 @@ class LoopCloser {
     const auto at = [&](ExpressionId when) {
       return e_.rewrite(repeats, [&](ExpressionId id) { return id == iteration_ ? when : is_fixed(id) ? id : kNone; });
     };
-    // The first proves that no iteration ended the loop. The second adds nothing to that, but it can prove that one did.
+    // The first proves that no iteration ended the loop. The second adds nothing to that, but it can prove that one
+    // did.
     const ExpressionId always = at(e_.leaf(Op::Earlier, loop_, 64));
     const ExpressionId last_time = at(e_.with_constant(Op::Sub, iteration_, 1));
     e_.loops[loop_].repeats = repeats;
@@ -71,21 +74,25 @@ class LoopCloser {
     if (++visits_ > kMaxVisits) return e_.unknown(64);
     if (node.op == Op::Resize || node.op == Op::Pointer) return slope(node.a);
     if (node.op == Op::Add || node.op == Op::Sub) return e_.binary(node.op, slope(node.a), slope(node.b));
-    return node.op == Op::Mul && e_.constant_value(node.b) ? e_.binary(Op::Mul, slope(node.a), e_.resize(node.b, 64, true)) : e_.unknown(64);
+    return node.op == Op::Mul && e_.constant_value(node.b)
+               ? e_.binary(Op::Mul, slope(node.a), e_.resize(node.b, 64, true))
+               : e_.unknown(64);
   }
 
   // `i != n` holds again once i has passed n, so it cannot show that a loop is over. `i < n` can.
   ExpressionId with_order(ExpressionId id, bool must_hold) {
     const Expression node = e_[id];
     if (is_fixed(id) || node.bits != 1 || ++visits_ > kMaxVisits) return id;
-    if (node.op == Op::And || node.op == Op::Or) return e_.binary(node.op, with_order(node.a, must_hold), with_order(node.b, must_hold));
+    if (node.op == Op::And || node.op == Op::Or)
+      return e_.binary(node.op, with_order(node.a, must_hold), with_order(node.b, must_hold));
     if (node.op == Op::Xor && e_.constant_value(node.b)) return e_.negation(with_order(node.a, !must_hold));
     if (node.op != Op::Equal || must_hold) return id;
     const ExpressionId distance = e_.binary(Op::Sub, node.a, node.b);
     const int64_t growth = e_.constant_value(slope(distance)).value_or(0);
     if (growth == 0) return id;
     const ExpressionId zero = e_.constant(0, e_[distance].bits);
-    return e_.negation(growth > 0 ? e_.binary(Op::Less, distance, zero, true) : e_.binary(Op::Less, zero, distance, true));
+    return e_.negation(growth > 0 ? e_.binary(Op::Less, distance, zero, true)
+                                  : e_.binary(Op::Less, zero, distance, true));
   }
 
   Expressions& e_;
@@ -94,7 +101,8 @@ class LoopCloser {
   int visits_ = 0;
 };
 
-ExpressionId expand(Expressions& e, ExpressionId root, int depth, std::unordered_map<ExpressionId, ExpressionId>& expanded) {
+ExpressionId expand(Expressions& e, ExpressionId root, int depth,
+                    std::unordered_map<ExpressionId, ExpressionId>& expanded) {
   return e.rewrite(root, [&](ExpressionId id) {
     const Expression node = e[id];
     if (node.latest_loop < 0) return id;
@@ -102,7 +110,8 @@ ExpressionId expand(Expressions& e, ExpressionId root, int depth, std::unordered
     if (const auto found = expanded.find(id); found != expanded.end()) return found->second;
     const ExpressionId formula = node.op == Op::Carried ? e.carried[node.value].formula : e.loops[node.value].continues;
     const bool is_known = formula != kNone && depth < kMaxExpansionDepth;
-    return expanded[id] = is_known ? expand(e, formula, depth + 1, expanded) : e.leaf(Op::Unknown, -int64_t{id}, node.bits);
+    return expanded[id] =
+               is_known ? expand(e, formula, depth + 1, expanded) : e.leaf(Op::Unknown, -int64_t{id}, node.bits);
   });
 }
 

@@ -27,7 +27,8 @@ void Machine::bind_arguments(Frame& frame, const std::vector<ValueClass>& classe
   const std::vector<uint32_t>& parameters = frame.function.parameters;
   const std::vector<uint32_t> offsets = frame.function.parameter_offsets();
   for (size_t i = 0; i < parameters.size(); ++i) {
-    if (const std::optional<Slot> slot = slot_at(frame.addresses[parameters[i]])) objects_[slot->object].argument_offset = offsets[i];
+    if (const std::optional<Slot> slot = slot_at(frame.addresses[parameters[i]]))
+      objects_[slot->object].argument_offset = offsets[i];
     const bool is_word = frame.function.variables[parameters[i]].size() == 8;
     if (!is_word || classes.size() != parameters.size() || classes[i] == ValueClass::Unknown) continue;
     const ExpressionId value = e_.leaf(Op::Argument, offsets[i], 64);
@@ -44,8 +45,10 @@ void Machine::bind_call(Frame& caller, Frame& callee) {
       if (operand.is(Kind::Local)) {
         callee.addresses[variables[i]] = caller.addresses[operand.index];
       } else if (variable.reg != kNone) {
-        callee.value_of(variable.reg) = e_.resize(read(caller, operand, variable.type), bits_of(callee.function.registers[variable.reg].type));
-      } else if (const std::optional<Slot> slot = slot_at(callee.addresses[variables[i]]); slot && size_of(variable.type) <= 8) {
+        callee.value_of(variable.reg) =
+            e_.resize(read(caller, operand, variable.type), bits_of(callee.function.registers[variable.reg].type));
+      } else if (const std::optional<Slot> slot = slot_at(callee.addresses[variables[i]]);
+                 slot && size_of(variable.type) <= 8) {
         callee.state.memory.store(e_, *slot, read(caller, operand, variable.type), variable.type);
       }
     }
@@ -91,13 +94,25 @@ ExpressionId Machine::read(Frame& frame, const Operand& operand, Type type) {
   switch (operand.kind) {
     case Kind::Integer:
     case Kind::Float32:
-    case Kind::Float64: return e_.constant(operand.value, type == Type::None ? 64 : bits_of(type));
-    case Kind::Register: value = read_register(frame, operand); break;
-    case Kind::Special: value = read_special(static_cast<Special>(operand.index)); break;
-    case Kind::Global: value = address_of(frame.module.variables[operand.index]); break;
-    case Kind::Local: value = frame.addresses[operand.index]; break;
-    case Kind::Address: value = read(frame, operand.elements[0], Type::None); break;
-    default: return e_.unknown(bits_of(type));
+    case Kind::Float64:
+      return e_.constant(operand.value, type == Type::None ? 64 : bits_of(type));
+    case Kind::Register:
+      value = read_register(frame, operand);
+      break;
+    case Kind::Special:
+      value = read_special(static_cast<Special>(operand.index));
+      break;
+    case Kind::Global:
+      value = address_of(frame.module.variables[operand.index]);
+      break;
+    case Kind::Local:
+      value = frame.addresses[operand.index];
+      break;
+    case Kind::Address:
+      value = read(frame, operand.elements[0], Type::None);
+      break;
+    default:
+      return e_.unknown(bits_of(type));
   }
   value = e_.with_constant(Op::Add, value, operand.value);
   return type == Type::None ? value : e_.resize(value, bits_of(type));
@@ -112,7 +127,8 @@ void Machine::write(Frame& frame, const Operand& operand, ExpressionId value, bo
   for_each_register(operand, [&](uint32_t reg) {
     const uint8_t bits = bits_of(frame.function.registers[reg].type);
     const ExpressionId fresh = is_known ? e_.resize(value, bits, is_signed) : e_.unknown(bits);
-    if (!is_known && frame.current->opcode != Opcode::Ld && frame.current->opcode != Opcode::Mov) e_.add_uses(fresh, made_as);
+    if (!is_known && frame.current->opcode != Opcode::Ld && frame.current->opcode != Opcode::Mov)
+      e_.add_uses(fresh, made_as);
     ExpressionId& held = frame.value_of(reg);
     held = held == kNone ? fresh : e_.select(condition, fresh, held);
   });
@@ -144,7 +160,8 @@ void Machine::calculate(Frame& frame) {
   const Operand* result = destination(instruction);
   if (!result) return;
   std::vector<ExpressionId> sources;
-  for (size_t i = 1; i < instruction.operands.size(); ++i) sources.push_back(read(frame, instruction.operands[i], source_type(instruction, i)));
+  for (size_t i = 1; i < instruction.operands.size(); ++i)
+    sources.push_back(read(frame, instruction.operands[i], source_type(instruction, i)));
   const uint8_t uses = uses_by(e_, instruction, sources);
   for (size_t i = 1; i < instruction.operands.size(); ++i) {
     for_each_register(instruction.operands[i], [&](uint32_t reg) {
@@ -159,8 +176,9 @@ void Machine::execute(Frame& frame) {
   const std::vector<MemoryAccess> accesses = memory_accesses(instruction);
   for (const MemoryAccess& each : accesses) access(frame, each);
   if (!accesses.empty()) return;
-  if (has_other_access(instruction) && (instruction.space() != Space::Shared || instruction.space(1) != Space::Generic)) seen_.is_complete = false;
-  instruction.opcode == Opcode::Mov && instruction.operands.size() == 2 ? move(frame) : calculate(frame);
+  if (has_other_access(instruction) && (instruction.space() != Space::Shared || instruction.space(1) != Space::Generic))
+    seen_.is_complete = false;
+  instruction.opcode == Opcode::Mov&& instruction.operands.size() == 2 ? move(frame) : calculate(frame);
 }
 
 }  // namespace cuvet::ptx

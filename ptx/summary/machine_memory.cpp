@@ -13,7 +13,9 @@ using Kind = MemoryAccess::Kind;
 // Far past any stack, and small enough that sums of offsets cannot overflow.
 constexpr int64_t kMaxOffset = int64_t{1} << 40;
 
-const Operand& lane_of(const Operand& operand, uint32_t lane) { return lane < operand.elements.size() ? operand.elements[lane] : operand; }
+const Operand& lane_of(const Operand& operand, uint32_t lane) {
+  return lane < operand.elements.size() ? operand.elements[lane] : operand;
+}
 
 uint8_t uses_by_atomic(const Instruction& atomic) {
   if (atomic.has("and") || atomic.has("or") || atomic.has("xor")) return kBytes;
@@ -81,7 +83,8 @@ void Machine::access_stack(Frame& frame, const MemoryAccess& access, Slot slot) 
     } else {
       const ExpressionId value = read(frame, lane_of(instruction.operands[1], lane), access.type);
       const ExpressionId before = instruction.guard ? memory.load(e_, slot, size) : kNone;
-      memory.store(e_, slot, before == kNone ? value : e_.select(guard(frame), value, before), access.type, instruction.location);
+      memory.store(e_, slot, before == kNone ? value : e_.select(guard(frame), value, before), access.type,
+                   instruction.location);
     }
   }
 }
@@ -90,16 +93,26 @@ SeenAccess& Machine::note(Frame& frame, const MemoryAccess& access, ExpressionId
   ExpressionId condition = e_.both(e_.both(frame.state.condition, alive), guard(frame));
   if (access.may_be_shorter) condition = e_.both(condition, e_.unknown(1));
   const uint32_t element_width = access.type == Type::None ? access.width : size_of(access.type);
-  seen_.accesses.push_back({{.kind = access.kind, .width = access.width, .element_width = element_width, .source = frame.source(), .address = address, .condition = condition, .loop = loop}, access.space, access.type});
+  seen_.accesses.push_back({{.kind = access.kind,
+                             .width = access.width,
+                             .element_width = element_width,
+                             .source = frame.source(),
+                             .address = address,
+                             .condition = condition,
+                             .loop = loop},
+                            access.space,
+                            access.type});
   return seen_.accesses.back();
 }
 
 void Machine::access(Frame& frame, const MemoryAccess& access) {
   const Instruction& instruction = *frame.current;
   const ExpressionId address = read(frame, instruction.operands[access.operand], Type::None);
-  if (const std::optional<Slot> slot = slot_at(address); slot && instruction.opcode != Opcode::Cp) return access_stack(frame, access, *slot);
+  if (const std::optional<Slot> slot = slot_at(address); slot && instruction.opcode != Opcode::Cp)
+    return access_stack(frame, access, *slot);
   e_.add_uses(address, kFollowed);
-  if (access.kind != Kind::Read && (access.space == Space::Generic || access.space == Space::Local)) clobber(frame, address);
+  if (access.kind != Kind::Read && (access.space == Space::Generic || access.space == Space::Local))
+    clobber(frame, address);
   SeenAccess& seen = note(frame, access, address);
   if (instruction.opcode == Opcode::Cp) {
     seen.access.uses = access.kind == Kind::Read ? kStored : 0;
@@ -113,7 +126,8 @@ void Machine::access(Frame& frame, const MemoryAccess& access) {
       e_.add_uses(seen.values.back(), operand_uses ? operand_uses : uint8_t{kStored});
     }
     if (access.operand == 0) continue;
-    seen.values.push_back(e_.load(e_.with_constant(Op::Add, address, lane * size_of(access.type)), bits_of(access.type)));
+    seen.values.push_back(
+        e_.load(e_.with_constant(Op::Add, address, lane * size_of(access.type)), bits_of(access.type)));
     write(frame, lane_of(instruction.operands[0], lane), seen.values.back(), is_signed(access.type));
   }
 }
@@ -131,7 +145,9 @@ std::vector<std::string> Machine::strings_at(ExpressionId address) {
   std::vector<std::string> strings;
   for (const PointerCase& each : pointer_cases(e_, address)) {
     const Expression root = e_[each.root];
-    const std::optional<std::string> text = root.op == Op::Static && each.place.stride == 0 ? string_in(statics_[root.value], each.place.offset) : std::nullopt;
+    const std::optional<std::string> text = root.op == Op::Static && each.place.stride == 0
+                                                ? string_in(statics_[root.value], each.place.offset)
+                                                : std::nullopt;
     if (!text) return {};
     strings.push_back(*text);
   }
@@ -167,7 +183,8 @@ void Machine::drop_arguments(Frame& caller) {
   const Operand* arguments = Call(*caller.current).arguments;
   for (size_t i = 0; arguments && i < arguments->elements.size(); ++i) {
     const Operand& operand = arguments->elements[i];
-    const std::optional<Slot> slot = operand.is(Operand::Kind::Local) ? slot_at(caller.addresses[operand.index]) : std::nullopt;
+    const std::optional<Slot> slot =
+        operand.is(Operand::Kind::Local) ? slot_at(caller.addresses[operand.index]) : std::nullopt;
     if (slot) caller.state.memory.forget(*slot, kMaxOffset);
   }
 }
@@ -175,7 +192,8 @@ void Machine::drop_arguments(Frame& caller) {
 void Machine::call_outside(Frame& frame, std::string_view name) {
   const Call call(*frame.current);
   std::vector<ExpressionId> arguments;
-  for (size_t i = 0; call.arguments && i < call.arguments->elements.size(); ++i) arguments.push_back(argument(frame, call.arguments->elements[i]));
+  for (size_t i = 0; call.arguments && i < call.arguments->elements.size(); ++i)
+    arguments.push_back(argument(frame, call.arguments->elements[i]));
   if (name == "vprintf" && arguments.size() == 2) {
     note_printf(frame, arguments[0], arguments[1]);
   } else if (name != "malloc" && name != "free" && name != "__assertfail") {
@@ -188,7 +206,9 @@ void Machine::call_outside(Frame& frame, std::string_view name) {
   for (const Operand& result : call.results->elements) {
     const std::optional<Slot> slot = slot_at(read(frame, result, Type::B64));
     if (slot) frame.state.memory.forget(*slot, kMaxOffset);
-    if (slot && name == "malloc") frame.state.memory.store(e_, *slot, e_.pointer(e_.binary(Op::Add, e_.leaf(Op::Static, 0, 64), e_.unknown(64))), Type::B64);
+    if (slot && name == "malloc")
+      frame.state.memory.store(e_, *slot, e_.pointer(e_.binary(Op::Add, e_.leaf(Op::Static, 0, 64), e_.unknown(64))),
+                               Type::B64);
   }
 }
 

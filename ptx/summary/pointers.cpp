@@ -40,17 +40,22 @@ class Tracer {
     switch (node.op) {
       case Op::Pointer:
       case Op::Resize:
-      case Op::And: return cases(node.a);
+      case Op::And:
+        return cases(node.a);
       case Op::Add:
-      case Op::Sub: return moved(node);
+      case Op::Sub:
+        return moved(node);
       case Op::Min:
       case Op::Max: {
         const ExpressionId is_less = e_.binary(Op::Less, node.a, node.b, node.is_signed);
         return node.op == Op::Min ? chosen(is_less, node.a, node.b) : chosen(is_less, node.b, node.a);
       }
-      case Op::Select: return chosen(node.a, node.b, node.c);
-      case Op::Carried: return carried(id);
-      default: return itself(id);
+      case Op::Select:
+        return chosen(node.a, node.b, node.c);
+      case Op::Carried:
+        return carried(id);
+      default:
+        return itself(id);
     }
   }
 
@@ -61,12 +66,17 @@ class Tracer {
     const Expression node = e_[id];
     if (++form_visits_ > kMaxVisits) return kAnywhere;
     switch (node.op) {
-      case Op::Constant: return {node.value, 0};
-      case Op::Resize: return form(node.a);
+      case Op::Constant:
+        return {node.value, 0};
+      case Op::Resize:
+        return form(node.a);
       case Op::Add:
-      case Op::Sub: return sum(form(node.a), form(node.b), node.op);
-      case Op::Mul: return product(form(node.a), form(node.b));
-      case Op::Select: return either(form(node.b), form(node.c));
+      case Op::Sub:
+        return sum(form(node.a), form(node.b), node.op);
+      case Op::Mul:
+        return product(form(node.a), form(node.b));
+      case Op::Select:
+        return either(form(node.b), form(node.c));
       case Op::And: {
         const auto mask = static_cast<uint64_t>(e_.constant_value(node.b).value_or(1));
         return {0, mask & -mask};
@@ -77,8 +87,10 @@ class Tracer {
         const Displacement b = form(node.b);
         return b.stride == 0 && magnitude(b.offset) < (factor(a) & -factor(a)) ? sum(a, b) : kAnywhere;
       }
-      case Op::Carried: return e_.carried[node.value].formula == kNone ? kAnywhere : form(e_.carried[node.value].formula);
-      default: return kAnywhere;
+      case Op::Carried:
+        return e_.carried[node.value].formula == kNone ? kAnywhere : form(e_.carried[node.value].formula);
+      default:
+        return kAnywhere;
     }
   }
 
@@ -94,10 +106,12 @@ class Tracer {
 
   void add(std::vector<PointerCase>& found, PointerCase another, ExpressionId condition) {
     another.condition = e_.both(condition, another.condition);
-    const auto same = std::find_if(found.begin(), found.end(), [&](const PointerCase& each) { return each.root == another.root; });
+    const auto same =
+        std::find_if(found.begin(), found.end(), [&](const PointerCase& each) { return each.root == another.root; });
     if (same == found.end()) return found.push_back(another);
     same->place = either(same->place, another.place);
-    same->condition = same->condition == e_.negation(another.condition) ? e_.truth(true) : e_.either(same->condition, another.condition);
+    same->condition = same->condition == e_.negation(another.condition) ? e_.truth(true)
+                                                                        : e_.either(same->condition, another.condition);
   }
 
   std::vector<PointerCase> chosen(ExpressionId condition, ExpressionId if_true, ExpressionId if_false) {

@@ -10,8 +10,11 @@ Slot end_of(const StackMemory::Cell& cell) { return {cell.slot.object, cell.slot
 }  // namespace
 
 std::pair<size_t, size_t> StackMemory::overlapping(Slot first, int64_t end) const {
-  const auto from = std::partition_point(cells.begin(), cells.end(), [&](const Cell& cell) { return end_of(cell) <= first; });
-  const auto to = std::partition_point(from, cells.end(), [&](const Cell& cell) { return cell.slot < Slot{first.object, end}; });
+  const auto from =
+      std::partition_point(cells.begin(), cells.end(), [&](const Cell& cell) { return end_of(cell) <= first; });
+  const auto to = std::partition_point(from, cells.end(), [&](const Cell& cell) {
+    return cell.slot < Slot{first.object, end};
+  });
   return {from - cells.begin(), to - cells.begin()};
 }
 
@@ -37,7 +40,8 @@ ExpressionId StackMemory::load(Expressions& e, Slot slot, uint32_t size) const {
 void StackMemory::store(Expressions& e, Slot slot, ExpressionId value, Type type, uint32_t location) {
   const uint32_t size = size_of(type);
   forget(slot, slot.offset + size);
-  cells.insert(cells.begin() + overlapping(slot, slot.offset + size).first, {slot, size, e.resize(value, size * 8), type, location});
+  cells.insert(cells.begin() + overlapping(slot, slot.offset + size).first,
+               {slot, size, e.resize(value, size * 8), type, location});
 }
 
 void StackMemory::clobber(Expressions& e, Slot first, int64_t end) {
@@ -63,7 +67,12 @@ void StackMemory::merge(Expressions& e, ExpressionId condition, const StackMemor
     } else if (Cell& ours = cells[from]; ours.slot != theirs.slot || ours.size != theirs.size) {
       clobber(e, theirs.slot, end_of(theirs).offset);
     } else if (ours.value != theirs.value) {
-      ours = {ours.slot, ours.size, e.select(condition, theirs.value, ours.value), ours.type == theirs.type ? ours.type : Type::None, kNone, true};
+      ours = {ours.slot,
+              ours.size,
+              e.select(condition, theirs.value, ours.value),
+              ours.type == theirs.type ? ours.type : Type::None,
+              kNone,
+              true};
     }
   }
 }

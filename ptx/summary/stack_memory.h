@@ -23,7 +23,7 @@ class StackMemory {
     ExpressionId value = kNone;
     Type type = Type::None;  // that it was stored as; None once it may have been overwritten, or where paths disagree
     uint32_t stored_at = kNone;  // the Location of the store
-    bool is_merged = false;  // paths with different values meet here
+    bool is_merged = false;      // paths with different values meet here
   };
 
   // Sorted, and none overlaps another.

@@ -19,7 +19,8 @@ ValueClass class_of(const Expressions& e, ExpressionId value, Type type) {
   if (node.op == Op::Constant) return ValueClass::Unknown;
   if (node.bits == 64 && (node.pointerhood == Pointerhood::Surely || node.uses & kFollowed)) return ValueClass::Pointer;
   if (node.uses & kAsFloat) return ValueClass::Float;
-  const bool is_computed = (node.op >= Op::Add && node.op <= Op::Max) || node.op == Op::Special || (node.op == Op::Resize && node.is_signed);
+  const bool is_computed =
+      (node.op >= Op::Add && node.op <= Op::Max) || node.op == Op::Special || (node.op == Op::Resize && node.is_signed);
   return is_computed || node.uses & kAsInteger ? ValueClass::Integer : ValueClass::Unknown;
 }
 
@@ -38,7 +39,8 @@ class Tracer {
 
   void trace(const SeenAccess& seen) {
     TracedAccess access = seen.access;
-    if (access.uses & (kAsFloat | kAsInteger)) access.value = is_float(seen.type) ? ValueClass::Float : ValueClass::Integer;
+    if (access.uses & (kAsFloat | kAsInteger))
+      access.value = is_float(seen.type) ? ValueClass::Float : ValueClass::Integer;
     for (const ExpressionId value : seen.values) {
       if (access.value == ValueClass::Unknown) access.value = class_of(e_, value, seen.type);
       if (access.kind != MemoryAccess::Kind::Write && e_[value].op == Op::Load) access.uses |= e_[value].uses;
@@ -62,7 +64,8 @@ class Tracer {
         access.hops.front() = each.place;
         if (++hops_traced_ < kMaxHopsTraced) trace_back(access, each);
       }
-    } else if ((root.op == Op::Argument && root.bits == 64 && may_be_argument_) || (root.op == Op::DynamicShared && is_direct)) {
+    } else if ((root.op == Op::Argument && root.bits == 64 && may_be_argument_) ||
+               (root.op == Op::DynamicShared && is_direct)) {
       access.is_dynamic_shared = root.op == Op::DynamicShared;
       access.argument_offset = root.value;
       if (summary_.accesses.size() < kMaxSummaryAccesses) summary_.accesses.push_back(std::move(access));
@@ -88,9 +91,11 @@ Summary summarize(Definition kernel, const SummaryOptions& options) {
   Tracer tracer(summary);
   for (const SeenAccess& access : seen.accesses) tracer.trace(access);
   for (SeenPrintf& call : seen.printfs) {
-    DevicePrintf& traced = summary.printfs.emplace_back(DevicePrintf{std::move(call.formats), {}, std::move(call.source)});
+    DevicePrintf& traced =
+        summary.printfs.emplace_back(DevicePrintf{std::move(call.formats), {}, std::move(call.source)});
     for (const StackMemory::Cell& cell : call.cells) {
-      traced.arguments.push_back({static_cast<uint32_t>(cell.slot.offset), cell.size, class_of_argument(summary.expressions, cell)});
+      traced.arguments.push_back(
+          {static_cast<uint32_t>(cell.slot.offset), cell.size, class_of_argument(summary.expressions, cell)});
     }
   }
   if (!kernel.function->locations.empty()) {

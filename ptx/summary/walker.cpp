@@ -25,10 +25,13 @@ struct Run {
   size_t steps = 0;
   size_t depth = 0;
 
-  const FunctionFacts& facts_of(Definition callee) { return facts.try_emplace(callee.function, *callee.module, *callee.function).first->second; }
+  const FunctionFacts& facts_of(Definition callee) {
+    return facts.try_emplace(callee.function, *callee.module, *callee.function).first->second;
+  }
 
   bool may_go_on() {
-    const bool is_within_limits = steps < kMaxSummarySteps && depth < kMaxSummaryDepth && seen.accesses.size() < kMaxSummaryAccesses;
+    const bool is_within_limits =
+        steps < kMaxSummarySteps && depth < kMaxSummaryDepth && seen.accesses.size() < kMaxSummaryAccesses;
     seen.is_complete &= is_within_limits;
     return is_within_limits;
   }
@@ -37,7 +40,13 @@ struct Run {
 class FunctionWalker {
  public:
   FunctionWalker(Run& run, Frame& frame)
-      : run_(run), e_(run.e), machine_(run.machine), frame_(frame), cfg_(frame.facts.cfg), arrivals_(cfg_.blocks().size()), conditions_(cfg_.blocks().size(), kNone) {}
+      : run_(run),
+        e_(run.e),
+        machine_(run.machine),
+        frame_(frame),
+        cfg_(frame.facts.cfg),
+        arrivals_(cfg_.blocks().size()),
+        conditions_(cfg_.blocks().size(), kNone) {}
 
   // Leaves the frame in the state in which it returns. False if it never does.
   bool walk() {
@@ -87,8 +96,10 @@ class FunctionWalker {
   bool enter(uint32_t block) {
     if (!merge_arrivals(block)) return false;
     uint32_t above = cfg_.immediate_dominator(block);
-    while (cfg_.in_loop(above) && !cfg_.loop_contains(cfg_.blocks()[above].loop, block)) above = cfg_.immediate_dominator(above);
-    if (above != block && conditions_[above] != kNone && always_leads_to(above, block)) frame_.state.condition = conditions_[above];
+    while (cfg_.in_loop(above) && !cfg_.loop_contains(cfg_.blocks()[above].loop, block))
+      above = cfg_.immediate_dominator(above);
+    if (above != block && conditions_[above] != kNone && always_leads_to(above, block))
+      frame_.state.condition = conditions_[above];
     return true;
   }
 
@@ -96,7 +107,8 @@ class FunctionWalker {
     for (const uint32_t block : blocks) {
       const uint32_t inner = cfg_.blocks()[block].loop;
       if (inner == loop) {
-        if (block != cfg_.exit() && (loop == kNone || block != cfg_.loops()[loop].header) && enter(block)) walk_block(block);
+        if (block != cfg_.exit() && (loop == kNone || block != cfg_.loops()[loop].header) && enter(block))
+          walk_block(block);
       } else if (inner != kNone && cfg_.loops()[inner].header == block && cfg_.loops()[inner].parent == loop) {
         if (enter(block) && run_.may_go_on()) walk_loop(inner);
       }
@@ -186,9 +198,11 @@ class FunctionWalker {
       }
     }
     std::vector<LoopVariable> variables;
-    for (const uint32_t reg : written) variables.push_back({frame_.value_of(reg) = e_.carry(machine_.loop, frame_.value_of(reg)), reg});
+    for (const uint32_t reg : written)
+      variables.push_back({frame_.value_of(reg) = e_.carry(machine_.loop, frame_.value_of(reg)), reg});
     for (StackMemory::Cell& cell : frame_.state.memory.cells) {
-      if (changed.contains(cell.slot)) variables.push_back({cell.value = e_.carry(machine_.loop, cell.value), kNone, cell.slot});
+      if (changed.contains(cell.slot))
+        variables.push_back({cell.value = e_.carry(machine_.loop, cell.value), kNone, cell.slot});
     }
     // Past the depth that expressions may have, it is Unknown instead.
     std::erase_if(variables, [&](const LoopVariable& variable) { return e_[variable.carried].op != Op::Carried; });
@@ -218,7 +232,8 @@ class FunctionWalker {
 
   ExpressionId next_value(const LoopVariable& variable) {
     const uint8_t bits = e_[variable.carried].bits;
-    const ExpressionId next = variable.reg != kNone ? frame_.value_of(variable.reg) : frame_.state.memory.load(e_, variable.slot, bits / 8);
+    const ExpressionId next =
+        variable.reg != kNone ? frame_.value_of(variable.reg) : frame_.state.memory.load(e_, variable.slot, bits / 8);
     return next == kNone ? e_.unknown(bits) : next;
   }
 

@@ -1,0 +1,2 @@
+cuvet_add_library(cuvet_kernels)
+target_link_libraries(cuvet_kernels PRIVATE cuvet_summary cuvet_debuginfo)

@@ -1,0 +1,10 @@
+"""Prints the seconds that it takes to run /bin/true COUNT times."""
+
+import subprocess
+import sys
+import time
+
+start = time.perf_counter()
+for _ in range(int(sys.argv[1])):
+    subprocess.run(["/bin/true"], check=True)
+print(f"{time.perf_counter() - start:.9f}")

@@ -1,0 +1,95 @@
+#include "src/run/machine.h"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <sstream>
+
+namespace cuvet {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+std::vector<fs::path> folders_in(const char* name) {
+  std::vector<fs::path> folders;
+  std::istringstream list(variable(name));
+  for (std::string folder; std::getline(list, folder, ':');) {
+    if (!folder.empty()) folders.emplace_back(folder);
+  }
+  return folders;
+}
+
+// Where the dynamic loader finds a library, or empty.
+std::string loader_path(const char* name) {
+  void* library = dlopen(name, RTLD_LAZY | RTLD_LOCAL);
+  link_map* map = nullptr;
+  return library != nullptr && dlinfo(library, RTLD_DI_LINKMAP, &map) == 0 ? map->l_name : "";
+}
+
+bool has_visible_gpu() {
+  const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
+  if (visible != nullptr && (visible[0] == '\0' || visible[0] == '-')) return false;
+  // The second is WSL's. Under the third, the driver makes the device files when it is first used.
+  std::error_code error;
+  return fs::exists("/dev/nvidiactl", error) || fs::exists("/dev/dxg", error) ||
+         fs::directory_iterator("/proc/driver/nvidia/gpus", error) != fs::directory_iterator();
+}
+
+std::vector<fs::path> toolkits() {
+  std::vector<fs::path> roots;
+  std::error_code error;
+  for (const char* name : {"CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"}) {
+    if (!variable(name).empty()) roots.emplace_back(variable(name));
+  }
+  for (const fs::path& folder : folders_in("PATH")) {
+    if (fs::exists(folder / "nvcc", error))
+      roots.push_back(fs::canonical(folder / "nvcc", error).parent_path().parent_path());
+  }
+  roots.insert(roots.end(), {CUVET_TOOLKIT_DIR, "/usr/local/cuda", "/opt/cuda"});
+  return roots;
+}
+
+}  // namespace
+
+GpuProbe probe_gpu() {
+  GpuProbe probe{.driver = loader_path("libcuda.so.1")};
+  if (!probe.driver.empty()) probe.state = has_visible_gpu() ? GpuProbe::State::Present : GpuProbe::State::NoGpu;
+  return probe;
+}
+
+CuptiSearch find_cupti() {
+  std::vector<fs::path> folders = folders_in("LD_LIBRARY_PATH");
+  for (const fs::path& root : toolkits()) {
+    for (const char* folder : {"lib64", "lib", "extras/CUPTI/lib64"}) folders.push_back(root / folder);
+  }
+  folders.emplace_back("/usr/lib/x86_64-linux-gnu");
+
+  CuptiSearch search;
+  for (const fs::path& folder : folders) {
+    if (std::find(search.searched.begin(), search.searched.end(), folder) != search.searched.end()) continue;
+    search.searched.push_back(folder);
+    for (const char* name : {"libcupti.so.13", "libcupti.so.12"}) {
+      if (std::error_code error; fs::exists(folder / name, error)) {
+        search.found = fs::absolute(folder / name);
+        return search;
+      }
+    }
+  }
+  return search;
+}
+
+fs::path library_dir() { return fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib/cuvet"; }
+
+fs::path cache_dir() {
+  if (!variable("XDG_CACHE_HOME").empty()) return fs::absolute(variable("XDG_CACHE_HOME")) / "cuvet";
+  return variable("HOME").empty() ? fs::path() : fs::absolute(variable("HOME")) / ".cache/cuvet";
+}
+
+}  // namespace cuvet

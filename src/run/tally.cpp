@@ -1,0 +1,119 @@
+#include "src/run/tally.h"
+
+#include <algorithm>
+
+namespace cuvet {
+
+void add_gap(RunResult& result, const Gap& gap) {
+  const auto same = [&](const Gap& known) { return known.what == gap.what; };
+  if (std::none_of(result.gaps.begin(), result.gaps.end(), same)) result.gaps.push_back(gap);
+}
+
+void Tally::observe(const Event& event) {
+  if (const auto* call = std::get_if<CallEntered>(&event)) {
+    entered(*call);
+  } else if (const auto* outcome = std::get_if<CallReturned>(&event)) {
+    returned(*outcome);
+  } else if (const auto* run = std::get_if<KernelRan>(&event)) {
+    ran(*run);
+  } else if (const auto* seen = std::get_if<KernelSeen>(&event)) {
+    LaunchedKernel& launched = kernels_[seen->id].launched;
+    launched = {seen->name, seen->status, seen->reason, seen->remedy, launched.launches};
+  } else if (const auto* violation = std::get_if<Violation>(&event)) {
+    if (violation->dropped) result_.dropped_accesses += violation->count;
+  } else if (const auto* device = std::get_if<DeviceSeen>(&event)) {
+    if (result_.device_name.empty()) result_.device_name = device->name;
+  } else if (const auto* gap = std::get_if<Gap>(&event)) {
+    add_gap(result_, *gap);
+  }
+}
+
+void Tally::entered(const CallEntered& call) {
+  ++result_.cuda_calls;
+  Call open{.id = call.id, .stream = call.stream, .start_ns = call.time_ns};
+  const auto bytes_of = [](const Extent& extent) { return extent.width * extent.rows * extent.slices; };
+  if (const auto* launch = std::get_if<Launch>(&call.operation)) {
+    open.kernel = launch->kernel;
+  } else if (call.captured) {
+    return;
+  } else if (const auto* wait = std::get_if<Wait>(&call.operation);
+             wait != nullptr && wait->scope != Wait::For::Event) {
+    open.kind = Call::Kind::Wait;
+    open.waits = true;
+    if (wait->scope == Wait::For::Device) open.stream = 0;
+  } else if (const auto* copy = std::get_if<Copy>(&call.operation)) {
+    open.kind = Call::Kind::Copy;
+    open.waits = !call.asynchronous && !is_device_only(copy->to.pointer.kind);
+    open.bytes = bytes_of(copy->extent);
+  } else if (const auto* fill = std::get_if<Memset>(&call.operation)) {
+    open.kind = Call::Kind::Memset;
+    open.bytes = bytes_of(fill->extent);
+  } else {
+    return;
+  }
+  if (open.bytes != 0 && result_.timeline.size() < kTimelineEntries) open.api = call.api;
+  open_calls_.push_back(std::move(open));
+}
+
+void Tally::returned(const CallReturned& outcome) {
+  const auto found =
+      std::find_if(open_calls_.begin(), open_calls_.end(), [&](const Call& c) { return c.id == outcome.id; });
+  if (found == open_calls_.end()) return;
+  const Call call = std::move(*found);
+  open_calls_.erase(found);
+  if (outcome.result != 0) return;
+
+  if (call.kind == Call::Kind::Launch && call.kernel != 0) {
+    Kernel& kernel = kernels_[call.kernel];
+    ++kernel.launched.launches;
+    kernel.last_launch = call.id;
+    kernel.last_stream = call.stream;
+  }
+  if (call.waits) (call.stream == 0 ? device_idle_since_ : stream_idle_since_[call.stream]) = call.id;
+  if (call.bytes == 0) return;
+  const auto kind = call.kind == Call::Kind::Copy ? TimelineEntry::Kind::Copy : TimelineEntry::Kind::Memset;
+  if (TimelineEntry* entry = add_to_timeline(kind, call.stream, call.start_ns, outcome.time_ns)) {
+    entry->name = call.api;
+    entry->bytes = call.bytes;
+  }
+}
+
+void Tally::ran(const KernelRan& run) {
+  const auto kernel = kernels_.find(run.kernel);
+  if (kernel == kernels_.end() || run.end_ns == 0) return;
+  kernel->second.last_finished = std::max(kernel->second.last_finished, run.call);
+  if (TimelineEntry* entry = add_to_timeline(TimelineEntry::Kind::Kernel, run.stream, run.start_ns, run.end_ns)) {
+    entry->name = kernel_info_.name(run.kernel);
+  }
+}
+
+TimelineEntry* Tally::add_to_timeline(TimelineEntry::Kind kind, StreamId stream, std::uint64_t start_ns,
+                                      std::uint64_t end_ns) {
+  if (result_.timeline.size() == kTimelineEntries) {
+    ++result_.timeline_omitted;
+    return nullptr;
+  }
+  const std::uint32_t number = stream_numbers_.emplace(stream, stream_numbers_.size()).first->second;
+  return &result_.timeline.emplace_back(TimelineEntry{kind, "", process_, number, start_ns, end_ns});
+}
+
+std::vector<std::string> Tally::running_kernels() {
+  std::vector<std::string> names;
+  for (const auto& [id, kernel] : kernels_) {
+    const CallId finished =
+        std::max({kernel.last_finished, device_idle_since_, stream_idle_since_[kernel.last_stream]});
+    if (kernel.last_launch > finished) names.push_back(kernel_info_.name(id));
+  }
+  std::sort(names.begin(), names.end());
+  return names;
+}
+
+void Tally::finish() {
+  for (const auto& [id, kernel] : kernels_) {
+    if (kernel.launched.launches == 0) continue;
+    result_.kernels.push_back(kernel.launched);
+    result_.kernels.back().name = kernel_info_.name(id);
+  }
+}
+
+}  // namespace cuvet

@@ -1,12 +1,19 @@
 #include "rules/program_info.h"
 
+#include <algorithm>
+
 namespace cuvet {
 namespace {
 
+// An empty base class shares its byte with the next field.
+bool is_empty(const Type& type) {
+  return type.kind == Type::Kind::Struct &&
+         std::ranges::all_of(type.fields, [](const Type::Field& field) { return is_empty(*field.type); });
+}
+
 const Type::Field* field_at(const Type& type, std::uint64_t offset) {
   for (const Type::Field& field : type.fields) {
-    const bool empty = field.type->kind == Type::Kind::Struct && field.type->fields.empty();
-    if (!empty && offset >= field.offset && offset - field.offset < field.type->size) return &field;
+    if (offset >= field.offset && offset - field.offset < field.type->size && !is_empty(*field.type)) return &field;
   }
   return nullptr;
 }

@@ -151,4 +151,21 @@ std::vector<Piece> locate_variable(const Die& variable, const FrameContext& fram
   return Evaluator(variable, DW_AT_location, frame).pieces();
 }
 
+Address former_slot(const Die& variable, const FrameContext& frame) {
+  auto attribute = variable.attribute(DW_AT_location);
+  if (!attribute) return 0;
+  FrameContext earlier = frame;
+  earlier.pc = 0;
+  Dwarf_Addr base = 0, begin = 0, end = 0;
+  Dwarf_Op* operations = nullptr;
+  std::size_t count = 0;
+  for (std::ptrdiff_t next = 0;
+       (next = dwarf_getlocations(&*attribute, next, &base, &begin, &end, &operations, &count)) > 0;) {
+    const bool in_frame = count == 1 && (operations->atom == DW_OP_fbreg || operations->atom == DW_OP_breg0 + kRsp);
+    if (in_frame && begin <= frame.pc) earlier.pc = std::max(earlier.pc, begin);
+  }
+  const auto pieces = locate_variable(variable, earlier);
+  return pieces.size() == 1 ? pieces[0].address : 0;
+}
+
 }  // namespace cuvet::debuginfo

@@ -57,4 +57,8 @@ struct Piece {
 // The pieces whose place is known.
 std::vector<Piece> locate_variable(const Die& variable, const FrameContext& frame);
 
+// The stack slot that a variable was last in, or 0. Clang says that a variable is only in a register once it has been
+// loaded to be passed to a call, though its slot usually still holds it.
+Address former_slot(const Die& variable, const FrameContext& frame);
+
 }  // namespace cuvet::debuginfo

@@ -129,15 +129,20 @@ struct HostProgram::State {
     return std::nullopt;
   }
 
-  // A snapshot lacks globals and the heap, but where an allocation's address was stored is known from its own call.
+  // A snapshot lacks globals, the heap and dead variables, but where an allocation's address was stored is known from
+  // its own call.
   Variables variables_of(const CallRecord& record) {
     Site& site = sites[record.snapshot.stack];
     Variables variables(site.stack, site.frames(), record.snapshot, sources);
     for (const Pointer& pointer : record.pointers) {
       const CallRecord* maker = snapshots.maker_of(pointer.allocation);
-      if (maker == nullptr || maker->out.kind == MemoryKind::Stack || maker->snapshot.call >= record.snapshot.call)
-        continue;
-      if (const auto holder = variable_at(*maker, maker->out.address)) variables.add_pointer(*holder, pointer.base);
+      if (maker == nullptr || maker->snapshot.call >= record.snapshot.call) continue;
+      const Pointer& out = maker->out;
+      auto holder = out.kind == MemoryKind::Stack
+                        ? std::nullopt
+                        : variables.behind_pointer(out.address, {out.base, out.base + out.size});
+      if (!holder) holder = variable_at(*maker, out.address);
+      if (holder && holder->address == out.address) variables.add_pointer(*holder, pointer.base);
     }
     return variables;
   }

@@ -117,8 +117,14 @@ void Variables::add_locals(const Frame& frame, const FrameContext& context, Obje
     const Location& declared = local.whole.declared;
     const bool comes_later = die.tag() == DW_TAG_variable && declared.file == frame.location.file &&
                              frame.location.line != 0 && declared.line > frame.location.line;
-    if (local.pieces.empty() || comes_later) continue;
+    if (comes_later) continue;
     local.whole.type = &object.types().from(die.type());
+    if (local.pieces.empty()) {
+      // The slot may be another's by now, so it gives no extent; but a pointer found there speaks for itself.
+      const Address slot = local.whole.type->kind == Type::Kind::Pointer ? former_slot(die, context) : 0;
+      if (slot != 0) add_pointers_in(local.whole, {0, sizeof(Address), slot}, frame, 0);
+      continue;
+    }
     if (local.pieces[0].size == 0) {
       local.pieces[0].size = local.whole.type->size;
       local.whole.address = local.pieces[0].address;
@@ -161,8 +167,8 @@ void Variables::add_pointer_at(const Whole& whole, std::uint64_t offset, Address
 
 void Variables::add_pointer(const Variable& variable, Address value) {
   const auto users = std::ranges::find(frames_, Owner::User, [](const Frame& frame) { return frame.location.owner; });
-  const bool known =
-      std::ranges::any_of(pointers_, [&](const Held& held) { return held.variable.address == variable.address; });
+  const bool known = std::ranges::any_of(
+      pointers_, [&](const Held& held) { return held.variable.address == variable.address && held.value == value; });
   if (users == frames_.end() || known || variable.type->kind != Type::Kind::Pointer) return;
   pointers_.push_back({variable, value, &*users});
 }

@@ -161,7 +161,7 @@ Address former_slot(const Die& variable, const FrameContext& frame) {
   std::size_t count = 0;
   for (std::ptrdiff_t next = 0;
        (next = dwarf_getlocations(&*attribute, next, &base, &begin, &end, &operations, &count)) > 0;) {
-    const bool in_frame = count == 1 && (operations->atom == DW_OP_fbreg || operations->atom == DW_OP_breg0 + kRsp);
+    const bool in_frame = count == 1 && (operations->atom == DW_OP_fbreg || operations->atom == DW_OP_breg7);
     if (in_frame && begin <= frame.pc) earlier.pc = std::max(earlier.pc, begin);
   }
   const auto pieces = locate_variable(variable, earlier);

@@ -1,5 +1,7 @@
 #include "ptx/rewrite/check_emitter.h"
 
+#include <algorithm>
+
 #include "ptx/rewrite/protocol.h"
 #include "ptx/rewrite/value_uses.h"
 
@@ -27,12 +29,10 @@ uint32_t shape_of(const Check& check) {
   if (check.extent.kind != Extent::Kind::None) shape |= protocol::kChecksBounds;
   if (is_fixed(check.extent)) shape |= protocol::kFixedExtent;
   if (check.has_narrow_offset) shape |= protocol::kNarrowOffset;
-  return shape;
-}
-
-Operand value_shape(const Check& check) {
-  const uint32_t is_float = check.access.type == Type::F32 ? uint32_t{protocol::kFloatValue} : 0;
-  return number(protocol::kUninitialized | is_float | size_of(check.access.type));
+  if (!check.tests_value()) return shape;
+  if (check.access.type == Type::F32) shape |= protocol::kFloatValue;
+  if (size_of(check.access.type) == 8) shape |= protocol::kWideValue;
+  return shape | protocol::kTestsValue | check.tested_lane * size_of(check.access.type) << protocol::kLaneShift;
 }
 
 }  // namespace
@@ -74,29 +74,78 @@ void CheckEmitter::test_fixed(const Instruction& leader, const Group& group, con
              leader.guard);
 }
 
+bool CheckEmitter::has_room_for(const Limit& limit) const {
+  return limits_.size() < kMaxLimits / 2 || std::find(limits_.begin(), limits_.end(), limit) != limits_.end();
+}
+
+std::pair<Operand, Operand> CheckEmitter::load_limit(const Limit& limit) {
+  if (limits_.empty()) {
+    function_.parameters.push_back(function_.variables.size());
+    function_.variables.push_back(
+        {.name = "__cuvet_limits", .space = Space::Param, .align = alignof(protocol::Bounds)});
+  }
+  const size_t index = std::find(limits_.begin(), limits_.end(), limit) - limits_.begin();
+  if (index == limits_.size()) limits_.push_back(limit);
+  const Operand parameter = Operand::named(Kind::Local, function_.parameters.back());
+  function_.variables[parameter.index].dimensions = {limits_.size() * sizeof(protocol::Bounds)};
+  const auto load = [&](size_t offset) {
+    return code_.compute(Type::B64, "ld.param.u64",
+                         {Operand::address(parameter, index * sizeof(protocol::Bounds) + offset)});
+  };
+  return {load(offsetof(protocol::Bounds, begin)), load(offsetof(protocol::Bounds, end))};
+}
+
 // The constants go on the side of the bounds, which a loop does not change.
 void CheckEmitter::test_allocation(const Instruction& leader, const Group& group, const Operand& valid) {
   const Check& check = *group.check;
   const int64_t displacement = leader.operands[check.access.operand].value;
+  const Limit limit{check.extent.argument_offset.value_or(0),
+                    check.alignment == Check::Alignment::OfOrigin ? check.access.width : 1, displacement + group.low,
+                    displacement + group.high};
+  std::pair range(check.extent.begin, check.extent.end);
+  if (check.extent.argument_offset && has_room_for(limit)) {
+    range = load_limit(limit);
+  } else {
+    if (check.extent.argument_offset) range = load_limit({limit.argument_offset});
+    if (limit.alignment != 1) test_alignment(leader, check, valid);
+    range = {code_.offset(range.first, -limit.low), code_.offset(range.second, -limit.high)};
+  }
   const Operand base = code_.resize(address_of(leader, check, -displacement), Type::B64);
-  const Operand first = code_.offset(check.extent.begin, -displacement - group.low);
-  const Operand last = code_.offset(check.extent.end, -displacement - group.high);
-  code_.emit("setp.ge.and.s64", {valid, base, first, valid}, leader.guard);
-  code_.emit("setp.le.and.s64", {valid, base, last, valid}, leader.guard);
+  code_.emit("setp.ge.and.s64", {valid, base, range.first, valid}, leader.guard);
+  code_.emit("setp.le.and.s64", {valid, base, range.second, valid}, leader.guard);
+}
+
+void CheckEmitter::test_alignment(const Instruction& leader, const Check& check, const Operand& valid) {
+  const int64_t whole_widths = leader.operands[check.access.operand].value & -int64_t{check.access.width};
+  const Operand address =
+      check.alignment == Check::Alignment::OfOrigin ? check.extent.origin : address_of(leader, check, -whole_widths);
+  const Operand excess =
+      code_.compute(Type::B32, "and.b32", {code_.resize(address, Type::B32), number(check.access.width - 1)});
+  code_.emit("setp.eq.and.u32", {valid, excess, number(0), valid}, leader.guard);
 }
 
 void CheckEmitter::test_addresses(const Instruction& leader, const Group& group, const Operand& valid) {
   const Check& check = *group.check;
-  if (check.alignment != Check::Alignment::None) {
-    const bool of_origin = check.alignment == Check::Alignment::OfOrigin;
-    const int64_t whole_widths = leader.operands[check.access.operand].value & -int64_t{check.access.width};
-    const Operand address = of_origin ? check.extent.origin : address_of(leader, check, -whole_widths);
-    const Operand excess =
-        code_.compute(Type::B32, "and.b32", {code_.resize(address, Type::B32), number(check.access.width - 1)});
-    code_.emit("setp.eq.and.u32", {valid, excess, number(0), valid}, leader.guard);
-  }
+  if (check.alignment == Check::Alignment::OfAddress) test_alignment(leader, check, valid);
   if (is_fixed(check.extent)) test_fixed(leader, group, valid);
   if (check.extent.kind == Extent::Kind::Allocation) test_allocation(leader, group, valid);
+}
+
+// Its results are set first, even if to nothing, or ptxas would keep their old values alive round any loop.
+void CheckEmitter::run_if(const Instruction& instruction, const Operand& allowed, bool else_zero) {
+  std::vector<uint32_t> inputs;
+  for_each_read(instruction, [&](uint32_t reg) { inputs.push_back(reg); });
+  for_each_written(instruction, [&](uint32_t reg) {
+    const Register declared = function_.registers[reg];
+    if (std::find(inputs.begin(), inputs.end(), reg) != inputs.end()) {
+      if (else_zero) code_.move(Operand::reg(reg), number(0), unless(allowed));
+    } else if (declared.lanes == 1) {
+      code_.move(Operand::reg(reg), else_zero ? number(0) : code_.fresh(declared.type), instruction.guard);
+    }
+  });
+  Instruction guarded = instruction;
+  guarded.guard = code_.both(instruction.guard, allowed);
+  code_.append(std::move(guarded));
 }
 
 // Of a wider value the low word, since padding comes last.
@@ -112,15 +161,14 @@ void CheckEmitter::load_and_test(const Instruction& instruction, const Check& ch
   Operand word;
   if (check.access.kind == MemoryAccess::Kind::Atomic) {
     word = code_.fresh(Type::B32);
-    code_.emit(load_word(check), {word, instruction.operands[check.access.operand]}, guard);
+    run_if(Instruction::make(load_word(check), {word, instruction.operands[check.access.operand]}, instruction.guard),
+           valid);
   } else {
     // The load may overwrite its own address.
     const Operand address = bytes == 1 ? address_of(instruction, check, check.tested_lane) : Operand{};
     const Operand aligned =
         bytes == 1 ? code_.compute(Type::B64, "and.b64", {code_.resize(address, Type::B64), number(-4)}) : Operand{};
-    Instruction load = instruction;
-    load.guard = guard;
-    code_.append(std::move(load));
+    run_if(instruction, valid);
     word = low_bits(loaded_lane(instruction, check.tested_lane), bytes);
     if (bytes == 1) {
       const Operand matches = code_.compute(Type::Pred, "setp.eq.b32", {word, pattern(1)});
@@ -131,9 +179,29 @@ void CheckEmitter::load_and_test(const Instruction& instruction, const Check& ch
   code_.emit("setp.ne.and.b32", {written, word, pattern(is_half ? 2 : 4), written}, instruction.guard);
 }
 
-// A predicate that is false if the slow path objects.
-Operand CheckEmitter::decide(const Check& check, const Operand& address, const Operand& shape, Guard guard) {
-  Operand origin = check.extent.kind == Extent::Kind::Allocation ? check.extent.origin : address;
+// The operand of a short cp.async is the number of bytes to read, or a predicate that says to read none.
+Operand CheckEmitter::bytes_read(const Instruction& copy, uint32_t width) {
+  const Operand& given = copy.operands[3];
+  if (!given.is(Kind::Register) || function_.registers[given.index].type != Type::Pred) {
+    return code_.compute(Type::B32, "min.u32", {given, number(width)});
+  }
+  return code_.compute(
+      Type::B32, "selp.b32",
+      {number(given.negated ? width : 0), number(given.negated ? 0 : width), Operand::reg(given.index)});
+}
+
+// A register with the slow path's protocol::Decision.
+Operand CheckEmitter::decide(const Instruction& instruction, const Check& check) {
+  Guard guard = instruction.guard;
+  Operand shape = number(shape_of(check) | check.access.width);
+  if (check.access.may_be_shorter) {
+    const Operand width = bytes_read(instruction, check.access.width);
+    guard = code_.both(guard, code_.compute(Type::Pred, "setp.ne.u32", {width, number(0)}));
+    shape = code_.compute(Type::B32, "or.b32", {width, number(shape_of(check))});
+  }
+  const int64_t displacement = static_cast<int32_t>(instruction.operands[check.access.operand].value);
+  const Operand base = code_.resize(address_of(instruction, check, -displacement), Type::B64);
+  Operand origin = check.extent.kind == Extent::Kind::Allocation ? check.extent.origin : base;
   Operand size = number(0);
   if (is_fixed(check.extent)) {
     const Fixed extent = fixed_extent(check, Type::B64);
@@ -142,59 +210,24 @@ Operand CheckEmitter::decide(const Check& check, const Operand& address, const O
   } else if (check.space == Space::Generic) {
     size = support_.shared_end(code_);
   }
-  const Operand allowed = code_.fresh(Type::B32);
-  if (guard) code_.move(allowed, number(1));
+  Operand decision = code_.fresh(Type::B32);
+  if (guard) code_.move(decision, number(protocol::kGoAhead));
   code_.emit("call",
-             {Operand::group(Kind::List, {allowed}), support_.decide(),
-              Operand::group(Kind::List, {address, origin, size, number(check.site), shape})},
+             {Operand::group(Kind::List, {decision}), support_.decide(),
+              Operand::group(Kind::List, {base, origin, number(displacement), size, number(check.site), shape})},
              guard);
-  return code_.compute(Type::Pred, "setp.ne.u32", {allowed, number(0)});
+  return decision;
 }
 
-Operand CheckEmitter::decide_address(const Instruction& instruction, const Check& check) {
-  Operand address = address_of(instruction, check);
-  // Sign-extended, so that an index before the start of shared memory is negative.
-  if (code_.bytes_of(address) == 4) address = code_.compute(Type::B64, "cvt.s64.s32", {address});
-  if (!check.access.may_be_shorter) {
-    return decide(check, address, number(shape_of(check) | check.access.width), instruction.guard);
-  }
-  // The operand is the number of bytes to read, or a predicate that says to read none.
-  Operand width = instruction.operands[3];
-  if (width.is(Kind::Register) && function_.registers[width.index].type == Type::Pred) {
-    const Operand none = number(0);
-    const Operand all = number(check.access.width);
-    width = code_.compute(Type::B32, "selp.b32",
-                          {width.negated ? all : none, width.negated ? none : all, Operand::reg(width.index)});
-  }
-  width = code_.compute(Type::B32, "min.u32", {width, number(check.access.width)});
-  const Guard reads = code_.both(instruction.guard, code_.compute(Type::Pred, "setp.ne.u32", {width, number(0)}));
-  return decide(check, address, code_.compute(Type::B32, "or.b32", {width, number(shape_of(check))}), reads);
-}
-
+// A dropped load yields zero. So does an uninitialised one, as it often would without cuvet: the pattern would make a
+// poor count or index.
 void CheckEmitter::run_carefully(const Instruction& instruction, const std::vector<Check>& checks) {
-  Instruction access = instruction;
-  Operand allowed;
-  for (const Check& check : checks) {
-    if (!check.tests_address()) continue;
-    allowed = decide_address(instruction, check);
-    access.guard = code_.both(access.guard, allowed);
-  }
-  const Guard guard = access.guard;
-  const Check& check = checks.back();
-  Operand is_written;
-  if (check.tests_value()) {
-    const Operand address = address_of(instruction, check, check.tested_lane * size_of(check.access.type));
-    is_written = decide(check, code_.resize(address, Type::B64), value_shape(check), guard);
-  }
-  code_.append(std::move(access));
-
-  // A dropped load yields zero. So does an uninitialised one, as it often would without cuvet: the pattern would make
-  // a poor count or index.
-  if (check.tests_address()) {
-    for_each_written(instruction, [&](uint32_t reg) { code_.move(Operand::reg(reg), number(0), unless(allowed)); });
-  }
-  if (check.tests_value() && check.access.kind == MemoryAccess::Kind::Read) {
-    code_.move(loaded_lane(instruction, check.tested_lane), number(0), unless(is_written));
+  Operand decision = decide(instruction, checks[0]);
+  if (checks.size() > 1) decision = code_.compute(Type::B32, "min.u32", {decision, decide(instruction, checks[1])});
+  run_if(instruction, code_.compute(Type::Pred, "setp.ne.u32", {decision, number(protocol::kDrop)}), true);
+  if (checks[0].tests_value() && checks[0].access.kind == MemoryAccess::Kind::Read) {
+    const Operand is_unwritten = code_.compute(Type::Pred, "setp.eq.u32", {decision, number(protocol::kYieldZero)});
+    code_.move(loaded_lane(instruction, checks[0].tested_lane), number(0), when(is_unwritten));
   }
 }
 

@@ -11,6 +11,8 @@ namespace {
 
 using Kind = Operand::Kind;
 
+constexpr uint32_t kMaxArgumentBytes = 4096;
+
 // The address of the entry for `pointer`, in a table at `table` of `entries` entries for 2^bits bytes each.
 Operand entry_address(Builder& code, const Operand& table, const Operand& pointer, uint32_t bits, uint32_t entries) {
   const Operand number = code.resize(code.compute(Type::B64, "shr.u64", {pointer, Operand::integer(bits)}), Type::B32);
@@ -67,10 +69,21 @@ Lookups::Found Lookups::request(uint32_t at, const MemoryAccess& access) {
     const auto fresh = [&] { return Operand::reg(function_.add_register(Type::B64)); };
     anchor.source = *source;
     anchor.extent = {.kind = Extent::Kind::Allocation, .origin = fresh(), .begin = fresh(), .end = fresh()};
+    anchor.extent.argument_offset = given_argument(*source);
   }
   anchor.may_be_window |= access.space == Space::Generic && !(function_.is_kernel && source->is(Kind::Address));
   anchor.users.push_back(at);
   return {anchor.extent, is_root};
+}
+
+std::optional<uint32_t> Lookups::given_argument(const Operand& source) {
+  if (!takes_limits_ || !source.is(Kind::Address) || given_count_ == kMaxLimits / 2) return std::nullopt;
+  const std::vector<uint32_t> offsets = function_.parameter_offsets();
+  if (offsets.back() + (kMaxLimits + 1) * sizeof(protocol::Bounds) > kMaxArgumentBytes) return std::nullopt;
+  ++given_count_;
+  const std::vector<uint32_t>& parameters = function_.parameters;
+  return offsets[std::find(parameters.begin(), parameters.end(), source.elements[0].index) - parameters.begin()] +
+         source.value;
 }
 
 // As late as possible, to keep registers free, but in no loop that the pointer is made outside of.
@@ -127,6 +140,7 @@ void Lookups::emit(const Anchor& anchor, Builder& code) {
   const Operand& source = anchor.source;
   code.emit(source.is(Kind::Address) ? "ld.param.u64" : "mov.u64",
             {extent.origin, source.is(Kind::Register) ? code.resize(source, Type::B64) : source});
+  if (extent.argument_offset) return;
   const Operand bounds = Operand::group(Kind::Vector, {extent.begin, extent.end});
   const Operand page =
       entry_address(code, support_.directory(code), extent.origin, protocol::kPageBits, protocol::kPages);

@@ -10,8 +10,8 @@ namespace cuvet::ptx {
 // Picks the pointer whose bounds each global access is checked against, and looks each up once.
 class Lookups {
  public:
-  Lookups(Function& function, const Flow& flow, const Origins& origins, Support& support)
-      : function_(function), flow_(flow), origins_(origins), support_(support) {}
+  Lookups(Function& function, const Flow& flow, const Origins& origins, Support& support, bool takes_limits)
+      : function_(function), flow_(flow), origins_(origins), support_(support), takes_limits_(takes_limits) {}
 
   struct Found {
     Extent extent;
@@ -33,6 +33,7 @@ class Lookups {
 
   Operand trace(Operand address) const;
   std::optional<Operand> root_source(const Root& root) const;
+  std::optional<uint32_t> given_argument(const Operand& source);
   uint32_t latest_place(const Anchor& anchor, uint32_t definition) const;
   void emit(const Anchor& anchor, Builder& code);
   void widen_for_windows(const Anchor& anchor, Builder& code);
@@ -41,6 +42,8 @@ class Lookups {
   const Flow& flow_;
   const Origins& origins_;
   Support& support_;
+  const bool takes_limits_;
+  uint32_t given_count_ = 0;
   std::map<std::tuple<Operand::Kind, uint32_t, int64_t>, Anchor> anchors_;
   std::multimap<uint32_t, const Anchor*> places_;
 };

@@ -36,7 +36,7 @@ class Planner {
         origins_(module, function, flow_.def_use),
         numbers_(module, flow_, origins_),
         value_uses_(flow_, origins_),
-        lookups_(function, flow_, origins_, support) {}
+        lookups_(function, flow_, origins_, support, options.takes_limits && function.is_kernel) {}
 
   std::vector<Step> run() {
     std::vector<Step> planned(function_.body.size());

@@ -7,13 +7,17 @@
 
 namespace cuvet::ptx {
 
+// Of one kernel. Half are kept for the plain bounds of its arguments, from which any other limit follows.
+constexpr uint32_t kMaxLimits = 96;
+
 // The memory that an access must stay in.
 struct Extent {
   enum class Kind : uint8_t { None, Variable, SharedMemory, Allocation };
 
   Kind kind = Kind::None;
   Operand variable;
-  Operand origin, begin, end;  // registers that hold an Allocation's pointer and bounds
+  Operand origin, begin, end;               // registers that hold an Allocation's pointer and bounds
+  std::optional<uint32_t> argument_offset;  // of that pointer, if the host gives limits in place of the bounds
 
   bool operator==(const Extent&) const = default;
 };

@@ -38,9 +38,14 @@ enum Shape : uint32_t {
   kChecksBounds = 1 << 20,
   kFixedExtent = 1 << 21,    // the origin is the start of a variable, whose size is given
   kNarrowOffset = 1 << 22,   // the address is its origin plus an offset that was widened from 32 bits
-  kFloatValue = 1 << 23,     // the access loads 32-bit floats
-  kUninitialized = 1 << 24,  // in a Question: the access was valid, and it read the pattern
+  kTestsValue = 1 << 23,     // one lane is to be compared with the pattern
+  kFloatValue = 1 << 24,     // that lane is a 32-bit float
+  kWideValue = 1 << 25,      // it has 64 bits
+  kUninitialized = 1 << 26,  // in a Question: the address is valid, and holds the pattern
+  kLaneShift = 27,           // that lane's offset in bytes
 };
+
+enum Decision : uint32_t { kDrop, kGoAhead, kYieldZero };
 
 constexpr uint32_t kSlotsPerSite = 2;  // for its address, and for its value
 

@@ -12,12 +12,13 @@ namespace {
 // Writes a function's new body: its code with quick checks, and after that the careful copy of each region.
 class FunctionRewriter {
  public:
-  FunctionRewriter(const Module& module, Function& function, Support& support, const std::vector<Step>& steps)
+  FunctionRewriter(const Module& module, Function& function, Support& support, const std::vector<Step>& steps,
+                   std::vector<Limit>& limits)
       : function_(function),
         steps_(steps),
         labels_(function.label_positions()),
         code_(function),
-        emitter_(module, function, support, code_) {}
+        emitter_(module, function, support, code_, limits) {}
 
   void run(const std::vector<Region>& regions) {
     std::vector<Detour> detours;
@@ -80,7 +81,7 @@ class FunctionRewriter {
 
   void emit_in_doubt(const Region& region, const Detour& detour, uint32_t at) {
     Instruction instruction = function_.body[at];
-    if (steps_[at].may_fault || steps_[at].writes != 0) instruction.guard = code_.both(instruction.guard, detour.valid);
+    if (steps_[at].may_fault || steps_[at].writes != 0) return emitter_.run_if(instruction, detour.valid);
     if (instruction.opcode == Opcode::Bra) {
       const uint32_t target = labels_[instruction.operands[0].index];
       const bool leaves = target < region.begin || target >= region.decision;
@@ -161,7 +162,8 @@ Checks add_checks(Module& module, const CheckOptions& options) {
     checks.functions.push_back({function.name, std::move(callers[index])});
     const std::vector<Step> steps = plan_checks(module, function, options, support, checks);
     const std::vector<Region> regions = find_regions(Flow(module, function), steps);
-    if (!regions.empty()) FunctionRewriter(module, function, support, steps).run(regions);
+    if (!regions.empty())
+      FunctionRewriter(module, function, support, steps, checks.functions.back().limits).run(regions);
   }
   checks.binding = support.finish();
   return checks;

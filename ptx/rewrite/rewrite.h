@@ -18,6 +18,9 @@ struct CheckOptions {
   std::function<bool(const std::string&)> selects;
   // Keeps the added names of modules that are linked together apart.
   uint32_t unit = 0;
+  // Gives each kernel a last parameter, with a protocol::Bounds for each of its Checks::Function::limits. That saves it
+  // the lookups of its arguments, and the registers to keep their bounds in.
+  bool takes_limits = false;
 };
 
 // One checked access.
@@ -32,11 +35,22 @@ struct Site {
   bool dynamic_shared = false;
 };
 
+// The first and the last address A for which the bytes [A + low, A + high) lie in the allocation that an argument
+// points to. There are none if that pointer is not aligned.
+struct Limit {
+  uint32_t argument_offset = 0;
+  uint32_t alignment = 1;
+  int64_t low = 0, high = 0;
+
+  bool operator==(const Limit&) const = default;
+};
+
 // What the host needs to run a rewritten module.
 struct Checks {
   struct Function {
     std::string name;
     std::vector<std::string> kernels;  // the module's kernels that may run it
+    std::vector<Limit> limits;         // with none, it has no added parameter
   };
 
   // The variable that the host fills with a Binding before a kernel runs; empty if nothing needed a check.

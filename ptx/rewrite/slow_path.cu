@@ -149,30 +149,36 @@ __device__ __forceinline__ bool is_plainly_valid(uint64_t address, uint64_t orig
 __device__ __forceinline__ bool holds_pattern(uint64_t address, uint32_t shape) {
   constexpr uint64_t kSector = 32;
   if (!__isGlobal(reinterpret_cast<void*>(address))) return false;
-  const uint32_t words = max((shape & kWidthMask) / 4, 1U);
-  uint32_t own = 0;
-  uint32_t near = 0;
+  const volatile uint32_t* own = at<uint32_t>(address & ~uint64_t{3});
+  if (own[0] != kPattern) return false;
+  if (shape & kFloatValue) return true;
+  if (shape & kWideValue) return own[1] == kPattern;
+  uint32_t matches = 0;
 #pragma unroll 1
-  for (uint32_t word = 0; word < kSector / 4; ++word) {
-    const bool matches = at<uint32_t>(address & ~(kSector - 1))[word] == kPattern;
-    near += matches;
-    own += matches && word - static_cast<uint32_t>(address % kSector) / 4 < words;
-  }
-  return own == words && (near > 1 || (shape & kFloatValue));
+  for (uint32_t word = 0; word < kSector / 4; ++word)
+    matches += at<uint32_t>(address & ~(kSector - 1))[word] == kPattern;
+  return matches > 1;
 }
 
 }  // namespace
 
-// Whether the access may go ahead or, with kUninitialized, whether its value may be used.
-extern "C" __device__ __noinline__ uint32_t __cuvet_decide(uint64_t address, uint64_t origin, uint32_t size,
-                                                           uint32_t site, uint32_t shape) {
-  // For a generic address of unknown origin, `size` is that of shared memory.
+// The address comes in two parts, so that callers compute nothing that ptxas could hoist into their quick code.
+// `size` is a fixed extent's or, with a generic address of unknown origin, that of shared memory.
+extern "C" __device__ __noinline__ uint32_t __cuvet_decide(uint64_t base, uint64_t origin, int32_t displacement,
+                                                           uint32_t size, uint32_t site, uint32_t shape) {
+  uint64_t address = base + displacement;
+  // An index before the start of shared memory is negative.
+  if (space_of(shape) == Space::Shared && origin <= UINT32_MAX) address = static_cast<int32_t>(address);
   if ((shape & kChecksBounds) && space_of(shape) == Space::Generic && __isShared(reinterpret_cast<void*>(origin))) {
     origin -= __cvta_generic_to_shared(reinterpret_cast<void*>(origin));
     shape |= kFixedExtent | static_cast<uint32_t>(Space::Shared) << kSpaceShift;
   }
-  if (shape & kUninitialized ? !holds_pattern(address, shape) : is_plainly_valid(address, origin, size, site, shape)) {
-    return 1;
+  // Twice at most: for the address, and for the value.
+  for (bool passes = is_plainly_valid(address, origin, size, site, shape);; passes = false) {
+    if (!passes && !stands_trial(address, origin, size, site, shape))
+      return shape & kUninitialized ? kYieldZero : kDrop;
+    address += shape >> kLaneShift;
+    if (!(shape & kTestsValue) || !holds_pattern(address, shape)) return kGoAhead;
+    shape |= kUninitialized;
   }
-  return stands_trial(address, origin, size, site, shape);
 }

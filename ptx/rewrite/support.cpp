@@ -74,6 +74,12 @@ std::string Support::finish() {
     instruction.operands.at(1).elements.at(0).index = binding_;
     if (module_.variables[binding_].space == Space::Global) instruction.mnemonic.replace(0, 8, "ld.global");
   }
+  // A function whose address is taken saves the registers that it uses. Otherwise ptxas adds them to each kernel's.
+  const Operand address = decide();
+  module_.variables.push_back({.name = "__cuvet_decide_address_" + suffix_,
+                               .linkage = Linkage::Visible,
+                               .type = Type::U64,
+                               .initializer = {{address}}});
   module_.functions.push_back(std::move(function));
   return module_.variables[binding_].name;
 }

@@ -1,5 +1,5 @@
 cuvet_add_library(cuvet_rules fmt::fmt)
-file(GLOB model_sources CONFIGURE_DEPENDS model/*.cpp evidence/*.cpp)
+file(GLOB model_sources CONFIGURE_DEPENDS model/*.cpp evidence/*.cpp sizes/*.cpp)
 file(GLOB rule_sources CONFIGURE_DEPENDS catalog/*.cpp)
 target_sources(cuvet_rules PRIVATE ${model_sources} ${rule_sources})
 

@@ -1,7 +1,277 @@
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "rules/evidence/naming.h"
+#include "rules/evidence/prediction.h"
+#include "rules/evidence/spelling.h"
+#include "rules/evidence/wording.h"
 #include "rules/rule.h"
 
 namespace cuvet::rules {
+namespace {
 
-RuleDefinition memset_as_int() { return {.summary = "cudaMemset gets a value meant for a wider element"}; }
+// The smallest part of an element, with what is known of it.
+struct Scalar {
+  std::uint64_t size = 0;
+  Type::Kind kind = Type::Kind::Other;
+  std::string name;  // of the type
+};
+
+std::uint64_t repeated(std::int32_t value, std::uint64_t size) {
+  return (static_cast<std::uint8_t>(value) * std::uint64_t{0x0101010101010101}) >>
+         (64 - 8 * std::min<std::uint64_t>(size, 8));
+}
+
+bool fits_a_byte(std::int32_t value) { return value >= INT8_MIN && value <= UINT8_MAX; }
+
+// Bytes that programs repeat on purpose: the extremes of each type, and the usual poison.
+bool is_pattern(std::int32_t value) {
+  if (value < 0) return value == -1 || value == INT8_MIN;
+  if (value >= 0x7e) return value % 10 != 0 || value == 0xaa || value == 0xbe;
+  return value == 0 || value == 0x3f || value == 0x5a || value == 0x55 || value == 0x77;
+}
+
+std::string value_as(std::int32_t value, const Scalar& scalar) {
+  const std::uint64_t bits = repeated(value, scalar.size);
+  if (scalar.kind == Type::Kind::Float && scalar.size == sizeof(float))
+    return fmt::format("{:g}", std::bit_cast<float>(static_cast<std::uint32_t>(bits)));
+  if (scalar.kind == Type::Kind::Float && scalar.size == sizeof(double))
+    return fmt::format("{:g}", std::bit_cast<double>(bits));
+  if (scalar.kind == Type::Kind::Unsigned) return std::to_string(bits);
+  const std::uint64_t unused = 64 - 8 * std::min<std::uint64_t>(scalar.size, 8);
+  return std::to_string(static_cast<std::int64_t>(bits << unused) >> unused);
+}
+
+Scalar scalar_in(const Element& element, std::uint64_t offset) {
+  if (element.type == nullptr) return {};
+  const Type* type = member_at(*element.type, offset % element.size).type;
+  const bool known = type != nullptr && type->kind != Type::Kind::Struct && type->kind != Type::Kind::Other;
+  return known ? Scalar{type->size, type->kind, type->name} : Scalar{};
+}
+
+// A value that fits a byte is wrong only if the memory is then used as wider numbers, so it waits for that use.
+class MemsetAsInt : public Rule {
+  using Rule::Rule;
+
+  struct Fill {
+    Place place;
+    Pointer start;
+    std::uint64_t bytes = 0;
+    std::int32_t value = 0;
+    Scalar declared;
+
+    bool overlaps(std::uint64_t begin, std::uint64_t end) const {
+      return start.offset() < end && begin < start.offset() + bytes;
+    }
+  };
+  enum class Verdict : std::uint8_t { Open, Wrong, Meant };
+
+  void observe(const Call& call) override {
+    if (const auto* memset = call.as<Memset>(); memset != nullptr && memset->value_size == 1 && !call.by_library) {
+      if (!fills_.empty()) follow_transfer(call);
+      return judge(call, *memset);
+    }
+    if (fills_.empty() || !call.succeeded()) return;
+    if (const auto* launch = call.as<Launch>()) return follow_launch(call, *launch);
+    if (const auto* free = call.as<Free>()) return settle(free->pointer.allocation);
+    follow_transfer(call);
+  }
+
+  void judge(const Call& call, const Memset& memset) {
+    const std::int32_t value = memset.value;
+    const bool spelled_out = static_cast<std::uint32_t>(value) == repeated(value, 4);
+    if (spelled_out && !read_.insert(call.place.stack).second) return;
+    if (repeat(key_of(call.place.stack)) != nullptr || !budget_.allows(call.place.stack)) return;
+
+    const std::string text = argument_text(run_, call.place, Role::Value);
+    const bool truncated = text.find('.') != std::string::npos && std::strtod(text.c_str(), nullptr) != 0;
+    if (spelled_out && !truncated) return;
+    const Allocation* allocation = run_.allocations.find(memset.to.pointer);
+    Fill fill{call.place, memset.to.pointer, memset.to.span(memset.extent), value, {}};
+    if (allocation != nullptr) fill.declared = scalar_in(declared_element(run_, *allocation), fill.start.offset());
+    if (fill.declared.size == 0)
+      fill.declared = scalar_in(declared_element(run_, call.place.call, fill.start), fill.start.offset());
+
+    if (!fits_a_byte(value)) {
+      if (static_cast<std::uint32_t>(value) != repeated(value, 2) || fill.declared.size > 2)
+        describe(fill, fill.declared);
+      return;
+    }
+    const bool written_as_byte = text.starts_with('\'') || (text.starts_with("0x") && value >= 0x10);
+    const bool written_as_number = !text.empty() && text.find_first_not_of("0123456789") == std::string::npos &&
+                                   value != 0x3f && value != 0x7f && value != 0x80 && value != 0xff;
+    if (fill.declared.size == 1 || written_as_byte || (is_pattern(value) && !written_as_number && !truncated)) return;
+    // A float, or one field or variable, is not set to a byte pattern by design.
+    if (truncated ||
+        (fill.declared.size == fill.bytes && fill.declared.kind != Type::Kind::Unsigned && fill.bytes != 0)) {
+      describe(fill, fill.declared);
+    } else if (allocation != nullptr && call.succeeded() && fills_[allocation->id].size() < kMostFills) {
+      fills_[allocation->id].push_back(fill);
+    }
+  }
+
+  // Keeps the fills of an allocation that `decide` leaves open.
+  template <typename Decide>
+  void revisit(AllocationId id, Decide decide) {
+    const auto found = fills_.find(id);
+    if (found == fills_.end()) return;
+    std::erase_if(found->second, [&](const Fill& fill) { return decide(fill) != Verdict::Open; });
+    if (found->second.empty()) fills_.erase(found);
+  }
+
+  void follow_transfer(const Call& call) {
+    for (const Side& side : call.sides()) {
+      const std::uint64_t begin = side.pointer().offset(), end = begin + side.span();
+      revisit(side.pointer().allocation, [&](const Fill& fill) {
+        if (side.written)
+          return begin <= fill.start.offset() && end >= fill.start.offset() + fill.bytes ? Verdict::Meant
+                                                                                         : Verdict::Open;
+        const Side* to = call.opposite(side);
+        if (!fill.overlaps(begin, end) || to == nullptr || is_device_only(to->pointer().kind)) return Verdict::Open;
+        const Scalar on_host = scalar_in(declared_element(run_, call.place.call, to->pointer()), 0);
+        Scalar scalar = fill.declared.size != 0 ? fill.declared : on_host;
+        if (const Allocation* allocation = run_.allocations.find(fill.start);
+            scalar.size == 0 && allocation != nullptr) {
+          scalar = scalar_in(element_of(run_, *allocation), fill.start.offset());
+        }
+        if (on_host.size == 1 || !is_wrong_unread(fill, scalar)) return Verdict::Meant;
+        relate(describe(fill, scalar), "the host fetches the result here", call.place.stack);
+        return Verdict::Wrong;
+      });
+    }
+  }
+
+  // For a use of which nothing is known. Unsigned words often hold packed bytes, such as pixels.
+  static bool is_wrong_unread(const Fill& fill, const Scalar& scalar) {
+    return scalar.size > 1 && (scalar.kind != Type::Kind::Unsigned || fill.value < 0x10);
+  }
+
+  void follow_launch(const Call& call, const Launch& launch) {
+    const auto leads_to_fill = [&](const Word& word) {
+      const Allocation* allocation = run_.allocations.find(word.value);
+      return allocation != nullptr &&
+             (fills_.contains(allocation->id) || (allocation->traffic && !allocation->traffic->pointers.empty()));
+    };
+    if (std::none_of(launch.words.begin(), launch.words.end(), leads_to_fill)) return;
+    if (!budget_.allows(kLaunches + call.place.stack)) return;
+
+    const LaunchRecord record{call.place, call.stream, call.captured, launch};
+    std::vector<AllocationId> ids;
+    ids.reserve(fills_.size());
+    for (const auto& [id, fills] : fills_) ids.push_back(id);
+    for (const AllocationId id : ids) revisit(id, [&](const Fill& fill) { return judge_use(fill, record); });
+  }
+
+  Verdict judge_use(const Fill& fill, const LaunchRecord& record) {
+    const KernelSummary& summary = run_.kernels.summary(record.launch.kernel);
+    const KernelAccess* as_number = nullptr;
+    Scalar scalar = fill.declared;
+    bool overwritten = false, read = false;
+    for (std::size_t i = 0; i < summary.accesses.size(); ++i) {
+      const KernelAccess& access = summary.accesses[i];
+      const auto target = access.space == Space::Global ? target_of(run_, record, access) : std::nullopt;
+      if (!target || target->allocation != fill.start.allocation) continue;
+      const Reach reach = run_.kernels.reach(record.launch, i);
+      const std::uint64_t begin = target->offset() + reach.begin.value_or(0);
+      const std::uint64_t end = reach.end ? target->offset() + *reach.end : target->size;
+      if (reach.never || !fill.overlaps(begin, end)) continue;
+      if (access.access == Access::Write) {
+        overwritten = overwritten || (reach.executed && reach.end && begin <= fill.start.offset() &&
+                                      end >= fill.start.offset() + fill.bytes);
+        continue;
+      }
+      read = true;
+      if (access.element_width == 1 || (access.uses & kUsedAsBytes) != 0) return Verdict::Meant;
+      Scalar used = scalar;
+      if (used.size == 0 && access.hops.empty())
+        used = scalar_in(kernel_element(run_, record.launch.kernel, access.argument_offset), begin - target->offset());
+      if (used.size == 1) return Verdict::Meant;
+      const bool computes = (access.uses & kUsedAsNumber) != 0 || access.value == ValueKind::Float;
+      if (computes && used.size == 0)
+        used = {access.element_width, access.value == ValueKind::Float ? Type::Kind::Float : Type::Kind::Signed, {}};
+      if (as_number == nullptr && (computes || (access.uses != kUsedAsTruth && is_wrong_unread(fill, used)))) {
+        as_number = &access;
+        scalar = used;
+      }
+    }
+    if (as_number != nullptr) {
+      const std::string label = fmt::format("{} uses the value here", kernel_phrase(run_, record.launch.kernel));
+      const bool has_line = as_number->location.line != 0 && as_number->location.owner == Owner::User;
+      rules::relate(describe(fill, scalar), label, has_line ? as_number->location : locate(record.place.stack));
+      return Verdict::Wrong;
+    }
+    if (!summary.has_ptx && fill.declared.kind == Type::Kind::Float && is_given(fill, record.launch)) {
+      relate(describe(fill, fill.declared), "a kernel is given the memory here", record.place.stack);
+      return Verdict::Wrong;
+    }
+    return overwritten && !read ? Verdict::Meant : Verdict::Open;
+  }
+
+  static bool is_given(const Fill& fill, const Launch& launch) {
+    return std::any_of(launch.words.begin(), launch.words.end(),
+                       [&](const Word& word) { return word.value.allocation == fill.start.allocation; });
+  }
+
+  // The host reads managed and pinned memory, and kernels read variables, without any event.
+  void settle(AllocationId id) {
+    const Allocation* allocation = run_.allocations.find(id);
+    revisit(id, [&](const Fill& fill) {
+      if (allocation == nullptr || allocation->kind == MemoryKind::Device) return Verdict::Meant;
+      const Scalar scalar =
+          fill.declared.size != 0 ? fill.declared : scalar_in(element_of(run_, *allocation), fill.start.offset());
+      if (is_wrong_unread(fill, scalar)) describe(fill, scalar);
+      return Verdict::Meant;
+    });
+  }
+
+  void finish() override {
+    while (!fills_.empty()) settle(fills_.begin()->first);
+  }
+
+  Finding& describe(const Fill& fill, Scalar scalar) {
+    const Key key = key_of(fill.place.stack);
+    if (Finding* known = find(key)) return *known;
+    const std::string text = argument_text(run_, fill.place, Role::Value);
+    const std::string wanted = text.find('.') != std::string::npos && std::strtod(text.c_str(), nullptr) != 0
+                                   ? text
+                                   : std::to_string(fill.value);
+    const std::string each = scalar.size == 0      ? "an int"
+                             : scalar.name.empty() ? fmt::format("each {}-byte element", scalar.size)
+                                                   : fmt::format("each `{}`", scalar.name);
+    if (scalar.size == 0) scalar = {sizeof(int), Type::Kind::Signed, {}};
+    Finding& finding = report(key, fill.place,
+                              fmt::format("{} sets bytes, so {} becomes {}, not {}", fill.place.api, each,
+                                          value_as(fill.value, scalar), wanted));
+    const std::string target = code(argument_text(run_, fill.place, Role::Destination), "the destination");
+    add_note(finding, fmt::format("each of the {} of {} is set to {:#04x}{}", counted(fill.bytes, "byte"), target,
+                                  fill.value & 0xff,
+                                  fits_a_byte(fill.value) ? ""
+                                                          : fmt::format(", the low byte of {:#x}",
+                                                                        static_cast<std::uint32_t>(fill.value))));
+    if (fill.bytes <= UINT8_MAX && static_cast<std::uint64_t>(fill.value) == fill.start.size) {
+      finding.fix = "swap the last two arguments: the value comes before the size";
+    } else if (fill.bytes == scalar.size) {
+      finding.fix = "put the value in a host variable, and copy that with cudaMemcpy";
+    } else {
+      finding.fix = "fill the elements with a kernel or thrust::fill, or copy them from a host array";
+    }
+    return finding;
+  }
+
+  static constexpr std::size_t kMostFills = 16;                       // waiting in one allocation
+  static constexpr std::uint64_t kLaunches = std::uint64_t{1} << 32;  // keeps their budgets apart from the memsets'
+  std::unordered_map<AllocationId, std::vector<Fill>> fills_;
+  std::unordered_set<StackId> read_;  // sites with a harmless value whose source has been looked at
+  Budget budget_;
+};
+
+}  // namespace
+
+RuleDefinition memset_as_int() {
+  return {"cudaMemset gets a value meant for a wider element", Stage::Misuse, make<MemsetAsInt>};
+}
 
 }  // namespace cuvet::rules

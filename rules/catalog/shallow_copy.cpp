@@ -1,9 +1,165 @@
+#include <algorithm>
+
+#include "rules/evidence/naming.h"
+#include "rules/evidence/wording.h"
 #include "rules/rule.h"
 
 namespace cuvet::rules {
+namespace {
+
+constexpr int kDeepestNesting = 4;
+constexpr std::size_t kMostVisited = 256;
+// How far past a pointer into the device heap, whose blocks have no known size, an access is taken to come from it.
+constexpr std::uint64_t kFarthestInHeap = 1 << 20;
+
+bool same_block(const Pointer& a, const Pointer& b) {
+  return a.address == b.address || (a.base != 0 && a.base == b.base);
+}
+
+class ShallowCopy : public Rule {
+  using Rule::Rule;
+
+  Finding* explain_access(const BadAccess& access) override {
+    if (!access.is_stray() || !is_pageable(access.origin.kind) || (!access.loaded && access.from_argument()))
+      return nullptr;
+    const Crossing* crossing = uploaded(access);
+    if (crossing == nullptr) return nullptr;
+    const Key key = key_of(crossing->copy.stack);
+    Finding* finding = find(key);
+    if (finding == nullptr) finding = &describe_upload(key, *crossing, access);
+    const std::string field = name_of(run_, *crossing);
+    const std::string label = fmt::format("{} follows {} here", kernel_phrase(run_, access.kernel), code(field, "it"));
+    const bool has_line = access.location.line != 0 && access.location.owner == Owner::User;
+    rules::relate(*finding, label,
+                  has_line || access.launch == nullptr ? access.location : locate(access.launch->place.stack));
+    return finding;
+  }
+
+  Finding* explain_host_fault(const HostFault& fault, const Call* /*inside*/) override {
+    const Crossing* crossing = downloaded(fault.address);
+    if (crossing == nullptr) return nullptr;
+    Finding& finding = describe_download(*crossing, fault.address.kind);
+    relate(finding, fmt::format("the host {} through it here, and crashes", fault.write ? "writes" : "reads"),
+           fault.stack);
+    return &finding;
+  }
+
+  // The copy back overwrote the host's own pointer, and a second copy takes it for the host's.
+  Finding* explain_call(const Call& call) override {
+    for (const Side& side : call.sides()) {
+      const bool on_device = is_device_only(side.pointer().kind) || side.pointer().kind == MemoryKind::Reserved;
+      if (side.claim != Side::Claim::Host || !on_device || side.span() == 0) continue;
+      const Side* other = call.opposite(side);
+      if (other == nullptr || is_pageable(other->pointer().kind) || !budget_.allows(call.place.stack)) continue;
+      const Crossing* crossing = downloaded(side.pointer());
+      if (crossing == nullptr) continue;
+      Finding& finding = describe_download(*crossing, side.pointer().kind);
+      relate(finding, fmt::format("{} takes it for a host {} here", call.place.api, side.role()), call.place.stack);
+      return &finding;
+    }
+    return nullptr;
+  }
+
+  // Searches the device memory that the kernel can reach for the pointer that it followed.
+  const Crossing* uploaded(const BadAccess& access) {
+    std::vector<std::pair<AllocationId, int>> queue;
+    if (access.from_argument()) queue.emplace_back(access.launch->pointer_at(access.argument_offset).allocation, 0);
+    if (access.launch != nullptr) {
+      for (const Word& word : access.launch->launch.words) queue.emplace_back(word.value.allocation, 0);
+    }
+    for (const auto& [id, name] : run_.allocations.symbols()) queue.emplace_back(id, 0);
+
+    // Only the start of a copy is scanned, so a pointer from further on is known by its neighbours.
+    const Crossing* neighbour = nullptr;
+    for (std::size_t i = 0; i < queue.size(); ++i) {
+      const auto [id, depth] = queue[i];
+      const Allocation* allocation = run_.allocations.find(id);
+      if (allocation == nullptr || !allocation->traffic) continue;
+      for (const auto& [offset, crossing] : allocation->traffic->pointers) {
+        if (same_block(crossing.value, access.origin)) return &crossing;
+        if (neighbour == nullptr && crossing.copy_bytes > kScannedBytes && crossing.value.kind == access.origin.kind) {
+          neighbour = &crossing;
+        }
+        if (crossing.value.allocation != 0 && depth < kDeepestNesting && queue.size() < kMostVisited) {
+          queue.emplace_back(crossing.value.allocation, depth + 1);
+        }
+      }
+    }
+    return neighbour;
+  }
+
+  // The pointer, brought back inside something larger, that an address on the device most likely comes from.
+  const Crossing* downloaded(const Pointer& address) {
+    const bool in_heap = address.kind == MemoryKind::DeviceHeap || address.kind == MemoryKind::Reserved;
+    if (!in_heap && !is_device_only(address.kind)) return nullptr;
+    const Crossing* best = nullptr;
+    const Crossing* neighbour = nullptr;
+    for (const Crossing& crossing : run_.allocations.downloaded()) {
+      const Address pointer = crossing.value.address;
+      if (crossing.copy_bytes <= sizeof(Address) || pointer - address.base >= address.size) continue;
+      if (in_heap && crossing.copy_bytes > kScannedBytes) neighbour = &crossing;
+      if (pointer > address.address || (in_heap && address.address - pointer > kFarthestInHeap)) continue;
+      if (best == nullptr || pointer >= best->value.address) best = &crossing;
+    }
+    return best != nullptr ? best : neighbour;
+  }
+
+  std::string pointer_phrase(const Crossing& crossing) {
+    return code(name_of(run_, crossing), fmt::format("the pointer at byte {}", crossing.offset));
+  }
+
+  Finding& describe_upload(const Key& key, const Crossing& crossing, const BadAccess& access) {
+    const std::string pointer = pointer_phrase(crossing);
+    const std::string_view memory = memory_phrase(crossing.value.kind);
+    Finding& finding = report(
+        key, crossing.copy,
+        fmt::format("{} takes {} to the device, but it still points into {}", crossing.copy.api, pointer, memory));
+    add_note(finding, "a copy moves the pointer, and not what it points at");
+    add_note(finding, witness_of(access));
+    relate(finding, fmt::format("the {} that it points at are allocated here", counted(crossing.value.size, "byte")),
+           crossing.value.allocated_at);
+    finding.crossing = CrossingPicture{false, name_of(run_, crossing), std::string(memory)};
+    finding.fix = fmt::format(
+        "copy what {} points at into device memory of its own, and store that address in its place", pointer);
+    const auto target =
+        crossing.value.kind == MemoryKind::Global ? run_.program.global_at(crossing.value.address) : std::nullopt;
+    if (target && (target->name.starts_with("vtable") || target->name.starts_with("_ZTV"))) {
+      add_note(finding, "it is the object's table of virtual functions, which holds the host's code");
+      finding.fix = "construct objects that have virtual functions inside a kernel";
+    }
+    if (!access.dropped) finding.severity = Severity::Warning;
+    return finding;
+  }
+
+  Finding& describe_download(const Crossing& crossing, MemoryKind kind) {
+    const Key key = key_of(crossing.copy.stack);
+    if (Finding* known = repeat(key)) return *known;
+    const std::string pointer = pointer_phrase(crossing);
+    const std::string_view memory = memory_phrase(kind);
+    Finding& finding = report(
+        key, crossing.copy,
+        fmt::format("{} brings {} to the host, but it still points into {}", crossing.copy.api, pointer, memory));
+    add_note(finding, "a copy moves the pointer, and not what it points at");
+    finding.crossing = CrossingPicture{true, name_of(run_, crossing), std::string(memory)};
+    if (kind == MemoryKind::DeviceHeap || kind == MemoryKind::Reserved) {
+      add_note(finding, "it comes from malloc or new in a kernel, which cudaMemcpy cannot reach either");
+      finding.fix = "have a kernel copy the data into memory from cudaMalloc, and fetch that";
+    } else {
+      if (const Allocation* target = run_.allocations.find(crossing.value))
+        relate(finding, "it points at memory allocated here", target->made.stack);
+      finding.fix =
+          fmt::format("copy what {} points at into host memory, and store that address in its place", pointer);
+    }
+    return finding;
+  }
+
+  Budget budget_;
+};
+
+}  // namespace
 
 RuleDefinition shallow_copy() {
-  return {.summary = "A pointer crossed inside a copied struct, and the other side follows it"};
+  return {"A pointer crossed inside a copied struct, and the other side follows it", Stage::Cause, make<ShallowCopy>};
 }
 
 }  // namespace cuvet::rules

@@ -1,0 +1,100 @@
+#include "rules/evidence/bad_access.h"
+
+#include <algorithm>
+
+#include "rules/evidence/naming.h"
+#include "rules/evidence/wording.h"
+
+namespace cuvet::rules {
+namespace {
+
+bool is_wild(const BadAccess& access) { return access.loaded && access.is_stray() && !is_pageable(access.origin.kind); }
+
+std::string position(const Dim3& at) {
+  return at.y == 0 && at.z == 0 ? std::to_string(at.x) : fmt::format("({}, {}, {})", at.x, at.y, at.z);
+}
+
+ArgumentUse use_of(Run& run, const Launch& launch, Space space, std::uint64_t offset) {
+  const KernelSummary& summary = run.kernels.summary(launch.kernel);
+  ArgumentUse use{.known = summary.has_ptx, .reads_bounded = summary.complete, .writes_bounded = summary.complete};
+  for (std::size_t i = 0; i < summary.accesses.size(); ++i) {
+    const KernelAccess& access = summary.accesses[i];
+    if (access.space != space || !access.hops.empty()) continue;
+    if (space == Space::Global && access.argument_offset != offset) continue;
+    const Reach reach = run.kernels.reach(launch, i);
+    if (reach.never) continue;
+    const bool certain = reach.executed && reach.end;
+    const auto end = static_cast<std::uint64_t>(certain ? std::max<std::int64_t>(reach.end.value_or(0), 0) : 0);
+    if (access.access != Access::Write) {
+      use.reads = true;
+      use.read_end = std::max(use.read_end, end);
+      use.reads_bounded = use.reads_bounded && certain;
+    }
+    if (access.access != Access::Read) {
+      use.writes = true;
+      use.write_end = std::max(use.write_end, end);
+      use.writes_bounded = use.writes_bounded && certain;
+    }
+  }
+  return use;
+}
+
+}  // namespace
+
+BadAccess observed_access(Run& run, const Violation& violation) {
+  BadAccess access{violation};
+  access.launch = run.launches.behind(violation);
+  access.location = {.file = violation.file,
+                     .line = violation.line,
+                     .function = run.kernels.summary(violation.kernel).name,
+                     .owner = violation.file.empty() ? Owner::User : run.program.owner_of(violation.file)};
+  return access;
+}
+
+bool follows_from(const BadAccess& access, const BadAccess& earlier) {
+  if (access.kernel != earlier.kernel) return false;
+  // A pointer that was never stored is one mistake, told better by where it leads than by its load.
+  if (access.kind == Violation::Kind::Uninitialized) {
+    return is_wild(earlier) && access.width >= sizeof(Address) && access.argument_offset == earlier.argument_offset;
+  }
+  return is_wild(access) && !is_wild(earlier) && earlier.access != Access::Write && earlier.dropped &&
+         earlier.width >= sizeof(Address);
+}
+
+void put_causes_first(std::vector<BadAccess>& accesses) {
+  const auto rank = [](const BadAccess& access) {
+    return std::tuple(access.launch != nullptr ? access.launch->place.call : 0,
+                      access.kind == Violation::Kind::Uninitialized, is_wild(access), access.loaded, access.site);
+  };
+  std::stable_sort(accesses.begin(), accesses.end(), [&](const auto& a, const auto& b) { return rank(a) < rank(b); });
+}
+
+std::string witness_of(const BadAccess& access) {
+  switch (access.source) {
+    case BadAccess::Source::Check:
+      return fmt::format("first by thread {} of block {}", position(access.thread), position(access.block));
+    case BadAccess::Source::Prediction:
+      return "the kernel ran without checks; this follows from its code and its arguments";
+    case BadAccess::Source::Fault:
+    case BadAccess::Source::Arguments:
+      break;
+  }
+  return "the kernel ran without checks; a kernel faulted while this one was unfinished, and this explains it";
+}
+
+std::string origin_phrase(Run& run, const BadAccess& access) {
+  if (!access.variable.empty()) return code(access.variable);
+  if (!access.from_argument()) return access.loaded ? "a pointer loaded from memory" : "a pointer";
+  const std::string argument = argument_phrase(run, *access.launch, access.argument_offset);
+  return access.loaded ? "a pointer loaded through " + argument : argument;
+}
+
+ArgumentUse use_of_argument(Run& run, const Launch& launch, std::uint64_t offset) {
+  return use_of(run, launch, Space::Global, offset);
+}
+
+ArgumentUse use_of_dynamic_shared(Run& run, const Launch& launch) {
+  return use_of(run, launch, Space::DynamicShared, 0);
+}
+
+}  // namespace cuvet::rules

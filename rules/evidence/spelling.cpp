@@ -1,0 +1,145 @@
+#include "rules/evidence/spelling.h"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+
+namespace cuvet::rules {
+namespace {
+
+constexpr int kNone = -1;
+constexpr int kDeepestInitializer = 4;
+
+struct Signature {
+  std::string_view prefix;
+  std::array<int, 4> positions;  // by Role
+};
+
+// The first prefix that matches counts.
+constexpr Signature kSignatures[] = {
+    {"cudaMallocPitch", {0, kNone, kNone, 2}},
+    {"cudaMalloc3D", {0, kNone, kNone, kNone}},
+    {"cudaMalloc", {0, kNone, kNone, 1}},
+    {"cudaHostAlloc", {0, kNone, kNone, 1}},
+    {"cudaHostRegister", {0, kNone, kNone, 1}},
+    {"cudaFree", {0, kNone, kNone, kNone}},
+    {"cudaMemcpy2DAsync", {0, 2, kNone, 4}},
+    {"cudaMemcpy2DTo", {kNone, 3, kNone, 5}},
+    {"cudaMemcpy2DFrom", {0, kNone, kNone, 5}},
+    {"cudaMemcpy2D", {0, 2, kNone, 4}},
+    {"cudaMemcpy3D", {kNone, kNone, kNone, kNone}},
+    {"cudaMemcpyBatch", {kNone, kNone, kNone, kNone}},
+    {"cudaMemcpyToArray", {kNone, 3, kNone, 4}},
+    {"cudaMemcpyFromArray", {0, kNone, kNone, 4}},
+    {"cudaMemcpyPeer", {0, 2, kNone, 4}},
+    {"cudaMemcpy", {0, 1, kNone, 2}},
+    {"cudaMemset2D", {0, kNone, 2, 3}},
+    {"cudaMemset3D", {0, kNone, 1, kNone}},
+    {"cudaMemset", {0, kNone, 1, 2}},
+    {"cuMemAllocPitch", {0, kNone, kNone, 2}},
+    {"cuMemAlloc", {0, kNone, kNone, 1}},
+    {"cuMemcpyHtoD", {0, 1, kNone, 2}},
+    {"cuMemcpyDto", {0, 1, kNone, 2}},
+    {"cuMemsetD8", {0, kNone, 1, 2}},
+    {"malloc", {kNone, kNone, kNone, 0}},
+};
+
+// Without spaces, but for one between two words.
+std::string compact(std::string_view text) {
+  const auto in_word = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
+  std::string result;
+  bool after_space = false;
+  for (const char c : text) {
+    if (std::isspace(static_cast<unsigned char>(c)) != 0) {
+      after_space = true;
+      continue;
+    }
+    if (after_space && !result.empty() && in_word(result.back()) && in_word(c)) result += ' ';
+    after_space = false;
+    result += c;
+  }
+  return result;
+}
+
+// Where the bracket that opens `text` closes.
+std::size_t closing_bracket(std::string_view text) {
+  int depth = 0;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    if (text[i] == '(' || text[i] == '[') ++depth;
+    if ((text[i] == ')' || text[i] == ']') && --depth == 0) return i;
+  }
+  return std::string_view::npos;
+}
+
+bool is_bracketed(std::string_view text) { return text.starts_with('(') && closing_bracket(text) == text.size() - 1; }
+
+// The factors of a product; the whole text if another operator binds it.
+std::vector<std::string_view> split_product(std::string_view text) {
+  std::vector<std::string_view> factors;
+  std::size_t start = 0;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    if (text[i] == '(' || text[i] == '[') {
+      const std::size_t length = closing_bracket(text.substr(i));
+      if (length == std::string_view::npos) return {text};
+      i += length;
+    } else if (text.substr(i).starts_with("->")) {
+      ++i;
+    } else if (std::string_view("+-/%?&|").find(text[i]) != std::string_view::npos) {
+      return {text};
+    } else if (text[i] == '*' && i != start && !text.substr(0, i).ends_with("sizeof")) {
+      factors.push_back(text.substr(start, i - start));
+      start = i + 1;
+    }
+  }
+  factors.push_back(text.substr(start));
+  return factors;
+}
+
+void add_factors(Run& run, StackId stack, std::string_view text, int depth, SizeSpelling& spelling) {
+  if (const auto factors = split_product(text); factors.size() > 1) {
+    for (const std::string_view factor : factors) add_factors(run, stack, factor, depth, spelling);
+    return;
+  }
+  if (text.starts_with("(size_t)")) return add_factors(run, stack, text.substr(8), depth, spelling);
+  if (is_bracketed(text)) return add_factors(run, stack, text.substr(1, text.size() - 2), depth, spelling);
+
+  if (text.starts_with("sizeof(") && is_bracketed(text.substr(6))) {
+    const std::string operand(text.substr(7, text.size() - 8));
+    const Type* type = run.program.type_named(operand);
+    spelling.sizeofs.push_back({operand, type != nullptr ? type->size : 0});
+  } else if (text.find("sizeof") != std::string_view::npos) {
+    spelling.sizeofs.push_back({std::string(text.starts_with("sizeof ") ? text.substr(7) : "")});
+  } else if (const auto initializer =
+                 depth < kDeepestInitializer ? run.program.initializer_of(stack, std::string(text)) : std::nullopt) {
+    if (text == spelling.text) spelling.computed_at = initializer->location;
+    add_factors(run, stack, compact(initializer->text), depth + 1, spelling);
+  } else {
+    spelling.factors.emplace_back(text);
+  }
+}
+
+}  // namespace
+
+std::string argument_text(Run& run, const Place& place, Role role) {
+  const auto* signature = std::find_if(std::begin(kSignatures), std::end(kSignatures),
+                                       [&](const Signature& known) { return place.api.starts_with(known.prefix); });
+  if (signature == std::end(kSignatures) || place.stack == 0) return {};
+  const int position = signature->positions.at(static_cast<std::size_t>(role));
+  if (position == kNone) return {};
+  std::vector<std::string> texts = run.program.argument_texts(place.stack, std::string(place.api));
+  return static_cast<std::size_t>(position) < texts.size() ? std::move(texts[position]) : std::string();
+}
+
+SizeSpelling spell_size(Run& run, const Place& place) {
+  SizeSpelling spelling{.text = argument_text(run, place, Role::Size)};
+  if (spelling.text.empty()) return spelling;
+  add_factors(run, place.stack, compact(spelling.text), 0, spelling);
+  std::sort(spelling.factors.begin(), spelling.factors.end());
+  return spelling;
+}
+
+SizeSpelling spell_block_size(Run& run, const Pointer& block) {
+  return spell_size(run, {.stack = block.allocated_at, .api = "malloc"});
+}
+
+}  // namespace cuvet::rules

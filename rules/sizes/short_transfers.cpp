@@ -1,0 +1,258 @@
+#include "rules/sizes/short_transfers.h"
+
+#include <algorithm>
+
+#include "rules/evidence/wording.h"
+
+namespace cuvet::rules {
+namespace {
+
+// What the transfer could have covered, if it covers a fraction that a wrong unit gives; else 0.
+std::uint64_t whole_of(const Side& side, const Side* peer, const Allocation& allocation) {
+  const std::uint64_t part = side.extent.width;
+  std::uint64_t whole = allocation.size;
+  if (side.extent.rows > 1) {
+    whole = allocation.rows > 1 ? allocation.row_bytes : side.region.pitch;
+  } else if (part == whole && peer != nullptr && peer->room.exact && peer->at_start()) {
+    whole = peer->room.size();  // the allocation may have been given the same wrong size
+  }
+  return side.pointer().offset() == 0 && part < whole && (whole * 2 % part == 0 || part == sizeof(Address)) ? whole : 0;
+}
+
+bool has_count(const std::vector<CountHint>& hints, std::uint64_t count) {
+  return std::any_of(hints.begin(), hints.end(), [&](const CountHint& hint) { return hint.count == count; });
+}
+
+}  // namespace
+
+void ShortTransfers::observe(const Call& call) {
+  if (const auto* free = call.as<Free>()) return settle(free->pointer.allocation);
+  if (call.as<Reset>() != nullptr) return finish();
+  if (!call.succeeded()) return;
+  if (const auto* launch = call.as<Launch>()) return note_launch(call, *launch);
+  for (const Side& side : call.sides()) {
+    // The host side of a copy with the device is judged with the device side.
+    const Side* peer = call.opposite(side);
+    if (side.pointer().kind == MemoryKind::Pinned && peer != nullptr) continue;
+    Allocation* allocation = run_.allocations.find(side.pointer());
+    if (allocation != nullptr && side.span() != 0) note_transfer(call, side, *allocation);
+  }
+  if (call.as<Copy>() != nullptr && call.side_count == 2) {
+    const Side& from = call.sides().back();
+    if (from.span() <= sizeof(Address) && is_device_only(from.pointer().kind)) last_scalar_read_ = call.place.call;
+  }
+}
+
+void ShortTransfers::note_transfer(const Call& call, const Side& side, Allocation& allocation) {
+  const Side* peer = call.opposite(side);
+  auto& kept = side.written ? fills_ : reads_;
+  if (!side.written && !fills_.empty()) {
+    // A copy back of the whole, with no kernel in between.
+    const auto fill = fills_.find(allocation.id);
+    if (fill != fills_.end() && side.pointer().offset() == 0 && side.extent.width == fill->second.whole &&
+        allocation.untouched_by_kernels() && !fill->second.written_before && budget_.allows(fill->second.place.stack)) {
+      const auto suspicion = suspect(fill->second, allocation, nullptr);
+      if (suspicion && (suspicion->spelled || suspicion->peer_agrees)) {
+        accept_({suspicion->mistake, fmt::format("{} fetches the part that was left out", call.place.api),
+                 run_.program.locate(call.place.stack), &allocation});
+      }
+    }
+  }
+
+  const std::uint64_t whole = call.by_library || allocation.by_library ? 0 : whole_of(side, peer, allocation);
+  const Transfer* before = allocation.traffic ? &allocation.traffic->last_read : nullptr;
+  const bool fetched_already =
+      !side.written && before != nullptr && before->bytes > side.span() && before->place.call > last_launch_;
+  if (whole == 0 || fetched_already) {
+    // Any other transfer in the same direction may be the next chunk.
+    if (!kept.empty()) kept.erase(allocation.id);
+    return;
+  }
+  const bool rest_written = !allocation.untouched_by_kernels() || allocation.copied_into(side.span(), allocation.size);
+  const auto old = kept.find(allocation.id);
+  const bool repeats = old != kept.end() && old->second.place.stack == call.place.stack && side.written;
+  kept[allocation.id] = {.place = call.place,
+                         .side = side,
+                         .peer = peer != nullptr ? std::optional(*peer) : std::nullopt,
+                         .whole = whole,
+                         .written_before = repeats ? old->second.written_before : rest_written,
+                         .after_scalar = last_scalar_read_ > last_launch_};
+}
+
+void ShortTransfers::note_launch(const Call& call, const Launch& launch) {
+  last_launch_ = call.place.call;
+  if (fills_.empty() && reads_.empty()) return;
+  for (const Word& word : launch.words) {
+    const AllocationId id = word.value.allocation;
+    if (const auto read = reads_.find(id); read != reads_.end()) read->second.used_later = true;
+    const auto fill = fills_.find(id);
+    if (fill == fills_.end() || fill->second.used_later || word.value.offset() != 0) continue;
+    // Only the first kernel to get the buffer can be said to find it unfilled.
+    fill->second.used_later = true;
+    Allocation* allocation = run_.allocations.find(id);
+    if (allocation == nullptr || fill->second.whole > allocation->size) continue;
+    if (!budget_.allows(fill->second.place.stack)) continue;
+    judge_fill(fill->second, *allocation, {call.place, call.stream, call.captured, launch}, word.offset);
+  }
+}
+
+std::optional<ShortTransfers::Suspicion> ShortTransfers::suspect(const Short& part, Allocation& allocation,
+                                                                 const LaunchRecord* launch) {
+  Element element = element_of(run_, allocation, launch);
+  if (!element && part.peer) element = declared_element(run_, part.place.call, part.peer->pointer());
+  if (!element || part.whole % element.size != 0) return std::nullopt;
+  const std::uint64_t count = part.whole / element.size;
+  const bool host_is_whole = part.whole > allocation.size;
+  SizeMistake given{.sizes = host_is_whole ? SizeMistake::Sizes::Buffer : SizeMistake::Sizes::Transfer,
+                    .place = host_is_whole ? allocation.made : part.place,
+                    .bytes = part.side.extent.width,
+                    .element = element,
+                    .name = name_of(run_, allocation),
+                    .allocation = host_is_whole ? &allocation : nullptr};
+  given.spelling = spell_size(run_, given.place);
+  const std::string holder = host_is_whole ? "the host buffer" : code(given.name, "the device buffer");
+  auto mistake =
+      fit(given,
+          {{count, fmt::format("{} {} {} bytes, {} x {}", holder, part.side.extent.rows > 1 ? "has rows of" : "holds",
+                               part.whole, count, element.size)}});
+  if (!mistake) return std::nullopt;
+
+  Suspicion suspicion{*mistake};
+  if (part.peer && part.side.extent.rows > 1) {
+    if (part.peer->region.pitch < part.whole && part.peer->region.pitch != mistake->bytes) return std::nullopt;
+    suspicion.peer_agrees = part.peer->room.exact && part.peer->room.size() == part.whole * part.side.extent.rows;
+  } else if (part.peer && part.peer->room) {
+    if (part.peer->bytes_left() < part.whole) return std::nullopt;
+    // Without debug information, all that is known of an array on the stack is that its frame has room for it.
+    suspicion.peer_agrees = !part.peer->room.exact || (part.peer->at_start() && part.peer->room.size() == part.whole);
+  }
+  suspicion.spelled = is_spelled(part, allocation, *mistake);
+  if (launch != nullptr) {
+    const std::vector<std::uint64_t> arguments = integer_arguments(run_, launch->launch);
+    const bool told_part = std::count(arguments.begin(), arguments.end(), mistake->bytes / element.size) != 0 &&
+                           std::count(arguments.begin(), arguments.end(), count) != 0;
+    suspicion.count_agrees = !told_part && has_count(launch_hints(run_, launch->launch), count);
+  }
+  // Eight bytes are fetched from the front of a buffer for many good reasons.
+  if (mistake->kind == SizeMistake::Kind::Pointer && !suspicion.spelled && !part.side.written) {
+    suspicion.peer_agrees = suspicion.peer_agrees && part.peer && part.peer->room.exact && !part.after_scalar;
+  }
+  return suspicion;
+}
+
+bool ShortTransfers::is_spelled(const Short& part, const Allocation& allocation, const SizeMistake& mistake) {
+  const SizeSpelling& spelling = mistake.spelling;
+  if (spelling.text.empty()) return false;
+  if (mistake.kind == SizeMistake::Kind::Pointer) {
+    const std::string& operand = spelling.sizeofs.front().operand;
+    return operand == argument_text(run_, part.place, Role::Destination) ||
+           operand == argument_text(run_, part.place, Role::Source) || operand == mistake.name;
+  }
+  const bool peer_is_whole = part.peer && part.peer->room.exact && part.peer->room.size() == part.whole;
+  if (spelling.is_container_size() && peer_is_whole) return true;
+  const auto proves = [&](const SizeSpelling& whole) {
+    return !whole.sizeofs.empty() && spelling.counts_the_same_as(whole);
+  };
+  if (part.whole <= allocation.size && proves(spell_size(run_, allocation.made))) return true;
+  return peer_is_whole && proves(spell_block_size(run_, part.peer->pointer()));
+}
+
+void ShortTransfers::judge_fill(const Short& fill, Allocation& allocation, const LaunchRecord& launch,
+                                std::uint64_t offset) {
+  const auto suspicion = suspect(fill, allocation, &launch);
+  if (!suspicion) return;
+  const ArgumentUse use = use_of_argument(run_, launch.launch, offset);
+  const bool reads_rest = use.read_end > fill.side.span();
+  bool certain = false;
+  if (suspicion->spelled) {
+    certain = reads_rest || !use.known || !use.reads_bounded;
+  } else if (!fill.written_before) {
+    // A kernel that also writes may fill the rest first. A checked one will tell.
+    const bool will_tell = run_.kernel(launch.launch.kernel).status == KernelStatus::Checked && use.writes;
+    certain = reads_rest && !will_tell && (suspicion->peer_agrees || suspicion->count_agrees);
+  } else if (fill.peer && allocation.untouched_by_kernels() && allocation.traffic) {
+    // Zeroing first hides the mistake, but so looks a padded input, whose source is no larger than the part.
+    certain = reads_rest && allocation.traffic->last_fill.place.call == fill.place.call && fill.peer->room.exact &&
+              suspicion->peer_agrees && suspicion->count_agrees &&
+              suspicion->mistake.kind == SizeMistake::Kind::Count && allocation.traffic->uploads == 1;
+  }
+  if (!certain) return;
+  accept_({suspicion->mistake,
+           fmt::format("{} {} the part that was left out", kernel_phrase(run_, launch.launch.kernel),
+                       reads_rest ? "reads" : "gets"),
+           run_.program.locate(launch.place.stack), &allocation});
+}
+
+Finding* ShortTransfers::explain(const BadAccess& uninitialized_read) {
+  Allocation* allocation = run_.allocations.find(uninitialized_read.address);
+  const auto fill = allocation != nullptr ? fills_.find(allocation->id) : fills_.end();
+  if (fill == fills_.end() || fill->second.whole > allocation->size) return nullptr;
+  const auto suspicion = suspect(fill->second, *allocation, uninitialized_read.launch);
+  if (!suspicion) return nullptr;
+  // Half a buffer left unfilled is as often a wrong count as a wrong type.
+  const bool plain_count = suspicion->mistake.kind == SizeMistake::Kind::Count;
+  if (!plain_count && !suspicion->spelled && !suspicion->peer_agrees && !suspicion->count_agrees) return nullptr;
+  return accept_({suspicion->mistake,
+                  fmt::format("{} reads the part that was left out", kernel_phrase(run_, uninitialized_read.kernel)),
+                  uninitialized_read.location, allocation});
+}
+
+bool ShortTransfers::was_produced(const Short& read, const Allocation& allocation, const Suspicion& suspicion) {
+  const LaunchRecord* launch = allocation.last_launch();
+  const bool prefilled = allocation.copied_into(read.side.span(), allocation.size);
+  if (launch == nullptr) return prefilled && allocation.untouched_by_kernels() && allocation.traffic->uploads != 0;
+  for (const Word& word : launch->launch.words) {
+    if (word.value.allocation != allocation.id || word.value.offset() != 0) continue;
+    const ArgumentUse use = use_of_argument(run_, launch->launch, word.offset);
+    if (use.write_end >= read.whole) return true;
+    if (use.known && (!use.writes || use.writes_bounded)) continue;
+    if (!prefilled && allocation.filled != 0) return allocation.filled > read.side.span();
+    if (prefilled && suspicion.count_agrees && read.peer && read.peer->room.exact) return true;
+  }
+  return false;
+}
+
+void ShortTransfers::settle(AllocationId id) {
+  if (fills_.empty() && reads_.empty()) return;
+  Allocation* allocation = run_.allocations.find(id);
+  const auto fill = fills_.extract(id);
+  const auto read = reads_.extract(id);
+  if (allocation == nullptr || allocation->undersized != nullptr || run_.broken) return;
+
+  // Kernels reach variables and stored pointers by ways that leave no trace here, so only the source can tell.
+  const auto judge_by_source = [&](const Short& part, std::string consequence) {
+    if (!budget_.allows(part.place.stack)) return false;
+    const auto suspicion = suspect(part, *allocation, allocation->last_launch());
+    if (!suspicion) return false;
+    const bool fills_variable = allocation->family == Family::Module && suspicion->peer_agrees && part.peer &&
+                                part.peer->room.exact && suspicion->mistake.kind == SizeMistake::Kind::Count &&
+                                !suspicion->mistake.spelling.text.empty();
+    return (suspicion->spelled || fills_variable) &&
+           accept_({suspicion->mistake, std::move(consequence), {}, allocation}) != nullptr;
+  };
+  if (fill && (fill.mapped().whole > allocation->size || (allocation->escaped && !fill.mapped().used_later))) {
+    if (judge_by_source(fill.mapped(), "the rest of the data never reaches the device")) return;
+  }
+  if (!read) return;
+  const Short& part = read.mapped();
+  if (judge_by_source(part, "the rest of the result is never fetched")) return;
+  if (part.whole > allocation->size || part.used_later || part.after_scalar || !budget_.allows(part.place.stack))
+    return;
+  const auto suspicion = suspect(part, *allocation, allocation->last_launch());
+  if (!suspicion || !suspicion->peer_agrees) return;
+  const bool firm = part.peer && part.peer->room.exact && suspicion->mistake.kind == SizeMistake::Kind::Count;
+  if ((firm || suspicion->count_agrees) && was_produced(part, *allocation, *suspicion)) {
+    accept_({suspicion->mistake, "the rest of the result is never fetched or used", {}, allocation});
+  }
+}
+
+void ShortTransfers::finish() {
+  std::vector<AllocationId> ids;
+  for (const auto* kept : {&fills_, &reads_}) {
+    for (const auto& [id, part] : *kept) ids.push_back(id);
+  }
+  std::sort(ids.begin(), ids.end());
+  for (const AllocationId id : ids) settle(id);
+}
+
+}  // namespace cuvet::rules

@@ -1,0 +1,55 @@
+#pragma once
+
+// Works out what a size was meant to be, once something shows that it was wrong.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "rules/evidence/bad_access.h"
+#include "rules/evidence/naming.h"
+#include "rules/evidence/spelling.h"
+
+namespace cuvet::rules {
+
+struct SizeMistake {
+  enum class Kind : std::uint8_t {
+    Count,    // n
+    Sizeof,   // n * sizeof(other type)
+    Pointer,  // sizeof(pointer)
+    Twice,    // n * sizeof(T) * sizeof(T)
+  };
+  enum class Sizes : std::uint8_t { Buffer, Transfer, SharedMemory };
+
+  Kind kind = Kind::Count;
+  Sizes sizes = Sizes::Buffer;
+  Place place;              // the call that was given the size
+  std::uint64_t bytes = 0;  // what it was given
+  std::uint64_t count = 0;  // the elements that were meant
+  Element element;
+  std::string name;      // of the buffer, if it has one
+  std::string evidence;  // for the count
+  SizeSpelling spelling;
+  Allocation* allocation = nullptr;  // the one that is too small, if any
+
+  std::uint64_t intended() const { return count * element.size; }
+  std::uint64_t unit() const { return bytes / count; }
+};
+
+// Something that suggests how many elements were meant.
+struct CountHint {
+  std::uint64_t count = 0;
+  std::string evidence;
+};
+
+// The integer arguments of a launch, their products, and its numbers of threads.
+std::vector<CountHint> launch_hints(Run& run, const Launch& launch);
+// Completes `given`, which has its bytes, element and spelling, if a hint and the spelling agree on a mistake.
+std::optional<SizeMistake> fit(SizeMistake given, const std::vector<CountHint>& hints);
+
+std::optional<SizeMistake> mistake_behind(Run& run, const BadAccess& overrun);
+std::optional<SizeMistake> mistake_behind(Run& run, const Call& call, const Side& overrun);
+// The host ran off the end of pinned or managed memory.
+std::optional<SizeMistake> mistake_behind(Run& run, const HostFault& fault);
+
+}  // namespace cuvet::rules

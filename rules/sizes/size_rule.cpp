@@ -1,0 +1,195 @@
+#include "rules/sizes/size_rule.h"
+
+#include "rules/evidence/wording.h"
+
+namespace cuvet::rules {
+namespace {
+
+using Sizes = SizeMistake::Sizes;
+using Range = BufferPicture::Range;
+
+BufferPicture picture_of(const SizeMistake& mistake) {
+  const auto given = static_cast<std::int64_t>(mistake.bytes), intended = static_cast<std::int64_t>(mistake.intended());
+  BufferPicture picture{mistake.name, mistake.element.size, {}};
+  if (mistake.sizes == Sizes::Transfer) {
+    picture.ranges = {{Range::Kind::Allocated, 0, intended}, {Range::Kind::Copied, 0, given}};
+  } else {
+    picture.ranges = {{Range::Kind::Allocated, 0, given}, {Range::Kind::Intended, 0, intended}};
+  }
+  return picture;
+}
+
+std::string shortfall(const SizeMistake& mistake) {
+  const std::uint64_t covered = mistake.bytes / mistake.element.size;
+  const std::string_view does = mistake.sizes == Sizes::Transfer ? "covers" : "holds";
+  const std::string amount = covered > mistake.count
+                                 ? fmt::format("{} elements where there are {}", covered, mistake.count)
+                             : covered == 0 ? std::string("less than one element")
+                                            : fmt::format("{} of the {} elements", covered, mistake.count);
+  if (mistake.element.evidence.empty()) return fmt::format("this {} {}", does, amount);
+  return fmt::format("{}, so this {} {}", mistake.element.evidence, does, amount);
+}
+
+}  // namespace
+
+SizeRule::SizeRule(const Setup& setup)
+    : Rule(setup), short_transfers_(setup.run, [this](const ShortTransfers::Verdict& verdict) -> Finding* {
+        Finding* finding = blame(verdict.mistake);
+        if (finding == nullptr) return nullptr;
+        verdict.allocation->spoiled = finding;
+        if (verdict.location == Location{}) {
+          add_note(*finding, "as a result, " + verdict.consequence);
+        } else {
+          rules::relate(*finding, "as a result, " + verdict.consequence, verdict.location);
+        }
+        return finding;
+      }) {}
+
+Finding* SizeRule::explain_call(const Call& call) {
+  for (const Side& side : call.sides()) {
+    if ((!side.overruns() && !side.rows_overlap()) || side.pointer().freed) continue;
+    const Allocation* allocation = run_.allocations.find(side.pointer());
+    Finding* finding = allocation != nullptr ? allocation->undersized : nullptr;
+    if (finding == nullptr) finding = repeat(key_of(call.place.stack));
+    if (finding == nullptr && budget_.allows(call.place.stack)) finding = blame(mistake_behind(run_, call, side));
+    if (finding == nullptr && allocation != nullptr) finding = repeat(key_of(allocation->made.stack));
+    if (finding == nullptr) continue;
+    const std::string consequence = fmt::format("as a result, {} {} past the end of its {}", call.place.api,
+                                                side.written ? "writes" : "reads", side.role());
+    if (locate(call.place.stack) == finding->location && finding->time_ns == call.place.time_ns) {
+      add_note(*finding, consequence);
+    } else if (finding->count == 1) {
+      relate(*finding, consequence, call.place.stack);
+    }
+    return finding;
+  }
+  return nullptr;
+}
+
+Finding* SizeRule::explain_access(const BadAccess& access) {
+  if (access.kind == Violation::Kind::Uninitialized) {
+    const Allocation* allocation = run_.allocations.find(access.address);
+    return allocation != nullptr && allocation->spoiled == nullptr ? short_transfers_.explain(access) : nullptr;
+  }
+  if (access.kind != Violation::Kind::OutOfBounds) return nullptr;
+  const Allocation* allocation = access.space == Space::Global ? run_.allocations.find(access.origin) : nullptr;
+  Finding* finding = allocation != nullptr ? allocation->undersized : nullptr;
+  if (finding == nullptr && access.space == Space::DynamicShared && access.launch != nullptr) {
+    finding = find(key_of(access.launch->place.stack));
+  }
+  const StackId sized_at = allocation != nullptr ? allocation->made.stack : 0;
+  if (finding == nullptr && budget_.allows((std::uint64_t{access.kernel} << 32) + sized_at)) {
+    finding = blame_with_siblings(access);
+  }
+  if (finding == nullptr && allocation != nullptr) finding = repeat(key_of(sized_at));
+  if (finding == nullptr) return nullptr;
+
+  const bool has_line = access.location.line != 0 && access.location.owner == Owner::User;
+  const std::string consequence =
+      fmt::format("as a result, {} {} past its end", kernel_phrase(run_, access.kernel), verb(access.access));
+  rules::relate(*finding, consequence,
+                has_line || access.launch == nullptr ? access.location : locate(access.launch->place.stack));
+  return finding;
+}
+
+// Buffers that one function gave one size share a mistake, and it is reported at the first of them.
+Finding* SizeRule::blame_with_siblings(const BadAccess& access) {
+  const std::optional<SizeMistake> mistake = mistake_behind(run_, access);
+  if (!mistake || !takes(*mistake) || mistake->allocation == nullptr) return blame(mistake);
+
+  std::map<AllocationId, SizeMistake> siblings{{mistake->allocation->id, *mistake}};
+  for (const Word& word : access.launch->launch.words) {
+    Allocation* other = run_.allocations.find(word.value);
+    if (other == nullptr || other->size != mistake->allocation->size || other->undersized != nullptr) continue;
+    if (other->by_library || locate(other->made.stack).function != locate(mistake->place.stack).function) continue;
+    SizeMistake sibling = *mistake;
+    sibling.place = other->made;
+    sibling.allocation = other;
+    sibling.name = name_of(run_, *other);
+    sibling.element = element_of(run_, *other, access.launch);
+    const ArgumentUse use = use_of_argument(run_, access.launch->launch, word.offset);
+    if (sibling.element.size != mistake->element.size || (use.bounded() && use.end() <= other->size)) continue;
+    if (spell_size(run_, other->made).text == mistake->spelling.text)
+      siblings.try_emplace(other->id, std::move(sibling));
+  }
+  Finding* finding = blame(siblings.begin()->second);
+  for (auto& [id, sibling] : siblings) adopt(*finding, *sibling.allocation);
+  return finding;
+}
+
+Finding* SizeRule::explain_host_fault(const HostFault& fault, const Call* /*inside*/) {
+  Finding* finding = blame(mistake_behind(run_, fault));
+  if (finding != nullptr) relate(*finding, "as a result, the host runs past its end and crashes", fault.stack);
+  return finding;
+}
+
+void SizeRule::observe(const Call& call) {
+  short_transfers_.observe(call);
+  if (spreads_.empty()) return;
+  for (const Side& side : call.sides()) {
+    const Allocation* allocation = run_.allocations.find(side.pointer());
+    if (allocation != nullptr && allocation->undersized != nullptr && side.span() == allocation->size) {
+      spread(*allocation->undersized, call.place);
+    }
+  }
+}
+
+Finding* SizeRule::blame(const std::optional<SizeMistake>& mistake) {
+  if (!mistake || !takes(*mistake)) return nullptr;
+  const Key key = key_of(mistake->place.stack);
+  // One variable that sizes several calls is one mistake.
+  const Location location = locate(mistake->place.stack);
+  const Key same_size{log_.line_of(Location{.file = location.file, .function = location.function}), mistake->bytes,
+                      mistake->intended()};
+  Finding* finding = repeat(key);
+  if (finding == nullptr) finding = find(same_size);
+  if (finding == nullptr) finding = &describe(key, *mistake);
+  log_.alias(same_size, *finding);
+  spread(*finding, mistake->place);
+  if (mistake->allocation != nullptr) adopt(*finding, *mistake->allocation);
+  return finding;
+}
+
+Finding& SizeRule::describe(const Key& key, const SizeMistake& mistake) {
+  Finding& finding = report(key, mistake.place, message(mistake));
+  add_note(finding, shortfall(mistake));
+  add_note(finding, mistake.evidence);
+  finding.buffer = picture_of(mistake);
+  finding.fix = spreads_[&finding].remedy = remedy(mistake);
+  if (mistake.spelling.computed_at && *mistake.spelling.computed_at != finding.location) {
+    rules::relate(finding, fmt::format("`{}` is set here", mistake.spelling.text), *mistake.spelling.computed_at);
+  }
+  return finding;
+}
+
+void SizeRule::adopt(Finding& finding, Allocation& allocation) {
+  if (allocation.undersized != nullptr) return;
+  allocation.undersized = allocation.spoiled = &finding;
+  spread(finding, allocation.made);
+  if (!allocation.traffic) return;
+  for (const Transfer* transfer : {&allocation.traffic->last_fill, &allocation.traffic->last_read}) {
+    if (transfer->place && transfer->bytes == allocation.size) spread(finding, transfer->place);
+  }
+}
+
+void SizeRule::spread(Finding& finding, const Place& place) {
+  constexpr std::size_t kMostLines = 8;
+  const auto known = spreads_.find(&finding);
+  if (known == spreads_.end() || known->second.lines.size() >= kMostLines) return;
+  const Key key = key_of(place.stack);
+  if (find(key) != nullptr) return;
+  log_.alias(key, finding);
+  const Location location = locate(place.stack);
+  if (location.line == 0) return;
+  rules::relate(finding, "the same size is used here", location);
+  if (location.file != finding.location.file) return;
+
+  Spread& others = known->second;
+  others.lines.insert(location.line);
+  std::vector<std::string> lines;
+  lines.reserve(others.lines.size());
+  for (const std::uint32_t line : others.lines) lines.push_back(std::to_string(line));
+  finding.fix = fmt::format("{}, here and at line{} {}", others.remedy, lines.size() > 1 ? "s" : "", listed(lines));
+}
+
+}  // namespace cuvet::rules

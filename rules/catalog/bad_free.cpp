@@ -57,7 +57,7 @@ class BadFree : public Rule {
       finding.message = fmt::format("{} is given {} in {}, which CUDA does not own", call.place.api, name,
                                     memory_phrase(pointer.kind));
       finding.fix = pointer.kind != MemoryKind::HostHeap ? "remove the call, or pass the device's pointer"
-                    : pointer.from_new                   ? "use delete, or pass the device's pointer"
+                    : comes_from_new(run_, pointer)      ? "use delete, or pass the device's pointer"
                                                          : "use free, or pass the device's pointer";
     } else if (!may_free(free->family, allocation->family)) {
       finding.message = fmt::format("{} cannot free {}, which {}", call.place.api, name, provenance(*allocation));

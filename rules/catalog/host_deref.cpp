@@ -76,7 +76,7 @@ class HostDeref : public Rule {
       add_note(finding, fmt::format("it is at index {} of {} {} ({} bytes)", offset / element.size,
                                     allocation.size / element.size, element.plural(), allocation.size));
     } else {
-      const std::string field = element.type != nullptr ? member_at(*element.type, offset).path : std::string();
+      const std::string field = element.type != nullptr ? field_at(*element.type, offset) : std::string();
       add_note(finding, fmt::format("it is at byte {} of {}{}", offset, allocation.size,
                                     field.empty() ? "" : ", in " + code(field)));
     }

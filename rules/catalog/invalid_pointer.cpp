@@ -78,8 +78,7 @@ class InvalidPointer : public Rule {
       const std::uint64_t slot = holder.offset() + candidate.hops.front().offset;
       if (allocation->copied_into(slot, slot + sizeof(Address))) continue;
       unset = true;
-      const std::string path = element.type != nullptr ? member_at(*element.type, slot % element.size).path : "";
-      const std::string field = code(path.starts_with('.') ? path.substr(1) : path);
+      const std::string field = element.type != nullptr ? code(field_at(*element.type, slot)) : "";
       if (!field.empty() && std::find(fields.begin(), fields.end(), field) == fields.end()) fields.push_back(field);
     }
     if (!unset) return nullptr;

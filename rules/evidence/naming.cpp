@@ -66,6 +66,18 @@ const Type* element_type(const Type* type) {
   return element != nullptr && element->kind != Type::Kind::Void && element->size != 0 ? element : nullptr;
 }
 
+std::string field_at(const Type& type, std::uint64_t offset) {
+  std::string path = member_at(type, type.size != 0 ? offset % type.size : offset).path;
+  if (path.starts_with('.')) path.erase(0, 1);
+  return path;
+}
+
+bool comes_from_new(Run& run, const Pointer& block) {
+  if (block.kind != MemoryKind::HostHeap || block.allocated_at == 0) return false;
+  const auto& frames = run.program.frames(block.allocated_at);
+  return !frames.empty() && frames.front().function.starts_with("operator new");
+}
+
 Argument argument_at(Run& run, KernelId kernel, std::uint64_t offset) {
   const auto& parameters = run.kernel(kernel).parameters;
   const auto parameter = std::find_if(parameters.begin(), parameters.end(), [&](const Parameter& candidate) {
@@ -77,18 +89,15 @@ Argument argument_at(Run& run, KernelId kernel, std::uint64_t offset) {
   const auto& type_names = run.kernels.summary(kernel).parameter_types;
   if (type_names.size() == parameters.size()) argument.type = run.program.type_named(type_names[argument.index]);
   if (argument.type != nullptr && argument.type->kind == Type::Kind::Struct) {
-    Member member = member_at(*argument.type, offset - parameter->offset);
-    argument = {argument.index, std::move(member.path), member.type, false};
+    const std::uint64_t inner = offset - parameter->offset;
+    argument = {argument.index, field_at(*argument.type, inner), member_at(*argument.type, inner).type, false};
   }
   return argument;
 }
 
 std::string argument_phrase(Run& run, const LaunchRecord& record, std::uint64_t offset) {
   const Argument argument = argument_at(run, record.launch.kernel, offset);
-  if (!argument.field.empty()) {
-    const std::string_view field = std::string_view(argument.field).substr(argument.field.front() == '.' ? 1 : 0);
-    return fmt::format("field `{}` of argument {}", field, argument.index + 1);
-  }
+  if (!argument.field.empty()) return fmt::format("field `{}` of argument {}", argument.field, argument.index + 1);
   const std::string name = name_of(run, record.place.call, record.pointer_at(offset));
   return fmt::format("{}argument {}{}", argument.whole ? "" : "a pointer inside ", argument.index + 1,
                      name.empty() ? "" : fmt::format(" (`{}`)", name));

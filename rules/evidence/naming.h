@@ -25,13 +25,18 @@ struct Element {
 // One of a launch's arguments, or a field of one that is a struct.
 struct Argument {
   std::size_t index = 0;
-  std::string field;  // such as ".coeff"
+  std::string field;  // such as "coeff"
   const Type* type = nullptr;
   bool whole = false;  // not part of a struct
 };
 
 // What a pointer or array holds, through arrays of arrays; null for void and unknown types.
 const Type* element_type(const Type* type);
+
+// The name of the field at a byte of an array of `type`, such as "rows"; empty if it has no fields.
+std::string field_at(const Type& type, std::uint64_t offset);
+// Whether a host heap block was made by `new`, as those of containers are, and so was sized by its type.
+bool comes_from_new(Run& run, const Pointer& block);
 
 Argument argument_at(Run& run, KernelId kernel, std::uint64_t offset);
 // "argument 2 (`weight`)"

@@ -41,6 +41,7 @@ constexpr Signature kSignatures[] = {
     {"cuMemcpyHtoD", {0, 1, kNone, 2}},
     {"cuMemcpyDto", {0, 1, kNone, 2}},
     {"cuMemsetD8", {0, kNone, 1, 2}},
+    {"cudaLaunchKernel", {kNone, kNone, kNone, 4}},
     {"malloc", {kNone, kNone, kNone, 0}},
 };
 

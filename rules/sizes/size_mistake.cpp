@@ -113,7 +113,8 @@ std::optional<SizeMistake> shared_memory_mistake(Run& run, const BadAccess& acce
       .bytes = launch.dynamic_shared,
       .element = {size, nullptr,
                   fmt::format("{} accesses it in elements of {} bytes", kernel_phrase(run, launch.kernel), size)},
-      .name = access.variable};
+      .name = access.variable,
+      .spelling = spell_size(run, access.launch->place)};
   return fit(given, overrun_hints(run, access, given, use_of_dynamic_shared(run, launch)));
 }
 
@@ -145,7 +146,7 @@ bool copy_is_too_long(Run& run, const Call& call, const Side& side, const SizeMi
   if (copy.sizeofs.size() > 1 || !buffer.spelling.sizeofs.empty()) return true;
   if (!side.written && side.pointer().kind == MemoryKind::HostHeap && buffer.spelling.text.empty()) return true;
   if (side.pointer().kind == MemoryKind::Stack || side.pointer().kind == MemoryKind::Global) return true;
-  if (side.pointer().from_new || side.pointer().kind == MemoryKind::Symbol) return true;
+  if (comes_from_new(run, side.pointer()) || side.pointer().kind == MemoryKind::Symbol) return true;
   if (buffer.element.size != 0 && buffer.bytes % buffer.element.size != 0) return false;
 
   const Side* other = call.opposite(side);
@@ -293,7 +294,7 @@ std::optional<SizeMistake> mistake_behind(Run& run, const Call& call, const Side
   SizeMistake buffer{.bytes = overrun.room.size(), .element = element};
   if (Allocation* allocation = run.allocations.find(overrun.pointer()); is_users_buffer(allocation)) {
     buffer = sized(run, *allocation, element);
-  } else if (overrun.pointer().kind == MemoryKind::HostHeap && !overrun.pointer().from_new) {
+  } else if (overrun.pointer().kind == MemoryKind::HostHeap && !comes_from_new(run, overrun.pointer())) {
     buffer.place = {call.place.call, overrun.pointer().allocated_at, call.place.time_ns, "malloc"};
     buffer.name = name_of(run, call.place.call, overrun.pointer());
     buffer.spelling = spell_block_size(run, overrun.pointer());

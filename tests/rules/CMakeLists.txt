@@ -1,0 +1,1 @@
+cuvet_add_suite(rules_test cuvet_rules test_support)

@@ -34,7 +34,6 @@ class UncheckedError : public Rule {
     const bool allocates = request != nullptr && call.rejected() && request->family != Family::Registered;
     const Use test =
         allocates ? run_.program.null_test(call.place.call, call.place.stack, request->out.address) : Use::Discarded;
-    if (test == Use::Used) return nullptr;
 
     const Key key = key_of(call.place.stack);
     Finding* finding = repeat(key);
@@ -42,7 +41,7 @@ class UncheckedError : public Rule {
     if (allocates) failed_allocation_ = finding;
     const auto is_this = [&](const Unseen& other) { return other.finding == finding && other.result == call.result; };
     if (finding->id == 0 && std::none_of(unseen.begin(), unseen.end(), is_this))
-      unseen.push_back({finding, call.result, test == Use::Unknown});
+      unseen.push_back({finding, call.result, test != Use::Discarded});
     return finding;
   }
 

@@ -1,0 +1,272 @@
+// The handlers of loads and stores. A fast one checks all lanes against one span, and leaves whatever is odd, faults
+// included, to the one that goes lane by lane.
+#include <cstring>
+
+#include "interposer/cpu/executor/block.h"
+#include "interposer/cpu/executor/memory.h"
+
+namespace cuvet::cpu {
+namespace {
+
+[[noreturn]] void fail(Outcome outcome, unsigned lane, DeviceAddress address, bool is_write) {
+  const char* kind = outcome == Outcome::MisalignedAddress ? "misaligned " : "illegal ";
+  const char* space = in_window(address, kSharedWindow)  ? " of shared memory"
+                      : in_window(address, kLocalWindow) ? " of local memory"
+                                                         : "";
+  throw Fault{outcome, lane, kind + std::string(is_write ? "write" : "read") + space, address, is_write};
+}
+
+// As many bytes as lie together at the address, up to `size`.
+std::span<std::byte> piece_at(Warp& warp, unsigned lane, DeviceAddress address, size_t size, bool is_write) {
+  if (warp.local().holds(address)) return {warp.local().at(address, lane), std::min(size, 4 - address % 4)};
+  const Span span = warp.block().span_at(address);
+  if (!span.holds(address)) fail(Outcome::IllegalAddress, lane, address, is_write);
+  return {span.at(address), std::min(size, span.end() - address)};
+}
+
+// One instruction for each size, which makes an aligned copy atomic.
+void copy_at_once(std::byte* to, const std::byte* from, unsigned size) {
+  const auto copy = [&]<typename T>(T) {
+    *reinterpret_cast<volatile T*>(to) = *reinterpret_cast<const volatile T*>(from);
+  };
+  switch (size) {
+    case 1:
+      return copy(uint8_t{});
+    case 2:
+      return copy(uint16_t{});
+    case 4:
+      return copy(uint32_t{});
+    case 8:
+      return copy(uint64_t{});
+    default:
+      *reinterpret_cast<volatile __m128i_u*>(to) = *reinterpret_cast<const volatile __m128i_u*>(from);
+  }
+}
+
+[[gnu::noinline]] void access_each_lane(const Op& op, std::byte* frame, Lanes lanes, Warp* warp) {
+  const Step step{op, frame, lanes, warp};
+  const Shape shape = Shape::of(op);
+  const unsigned address_slot = shape.is_store ? 0 : shape.count(), size = shape.bytes();
+  for_each_lane(lanes, [&](unsigned lane) {
+    const DeviceAddress address =
+        shape.is_narrow ? kSharedWindow + static_cast<uint32_t>(step.in<uint32_t>(address_slot)[lane] + op.immediate)
+                        : step.in<uint64_t>(address_slot)[lane] + op.immediate;
+    if (address % size != 0) fail(Outcome::MisalignedAddress, lane, address, shape.is_store);
+    if (!shape.is_generic && !shape.is_narrow && address >= kSharedWindow)
+      fail(Outcome::IllegalAddress, lane, address, shape.is_store);
+    alignas(kMaxAccessBytes) std::array<std::byte, kMaxAccessBytes> bytes{};
+    if (shape.is_store) elements_to_bytes(step, lane, 1, shape, bytes.data());
+    for (unsigned done = 0; done < size;) {
+      const std::span<std::byte> piece = piece_at(*warp, lane, address + done, size - done, shape.is_store);
+      const unsigned part = std::bit_floor(piece.size());
+      copy_at_once(shape.is_store ? piece.data() : &bytes[done], shape.is_store ? &bytes[done] : piece.data(), part);
+      done += part;
+    }
+    if (!shape.is_store) bytes_to_elements(step, lane, 0, shape, bytes.data());
+  });
+}
+
+template <typename Element>
+using SlotOf = std::conditional_t<sizeof(Element) == 8, uint64_t, uint32_t>;
+
+// Local memory, when all lanes use one address: each word is then a vector.
+template <typename Element, bool IsStore>
+Handler local_handler() {
+  return vector_handler([](auto set, Step step) {
+    const Shape shape = Shape::of(step.op);
+    const auto* addresses = step.in<uint64_t>(IsStore ? 0 : shape.count());
+    const uint64_t first = addresses[step.first_lane()];
+    const DeviceAddress address = first + step.op.immediate;
+    LocalMemory& local = step.warp->local();
+    if ((lanes_where(set, [&](unsigned i) { return addresses[i] ^ first; }) & step.lanes) != 0 ||
+        !local.holds(address) || (address & (shape.bytes() - 1)) != 0) [[unlikely]] {
+      return step.hand_to(access_each_lane);
+    }
+    for (unsigned element = 0; element < shape.count(); ++element) {
+      uint32_t* words = local.words(address + element * sizeof(Element));
+      uint32_t* upper = words + kWarpSize;
+      const uint32_t shift = sizeof(Element) < 4 ? 8 * (address % 4) : 0;
+      if constexpr (IsStore) {
+        const auto* values = step.in<SlotOf<Element>>(1 + element);
+        const uint32_t mask = static_cast<uint32_t>(static_cast<Element>(~0)) << shift;
+        write_lanes(set, words, make_lanes([&](unsigned i) {
+                                  return (words[i] & ~mask) | (static_cast<uint32_t>(values[i]) << shift & mask);
+                                }).data(),
+                    step.lanes);
+        if constexpr (sizeof(Element) == 8) {
+          write_lanes(set, upper, make_lanes([&](unsigned i) -> uint32_t { return values[i] >> 32; }).data(),
+                      step.lanes);
+        }
+      } else {
+        const auto values = make_lanes([&](unsigned i) -> SlotOf<Element> {
+          if constexpr (sizeof(Element) == 8) return words[i] | uint64_t{upper[i]} << 32;
+          return static_cast<Element>(words[i] >> shift);
+        });
+        write_lanes(set, step.out<SlotOf<Element>>(element), values.data(), step.lanes);
+      }
+    }
+  });
+}
+
+// Blocks are often 16 threads wide, so each half of a warp is looked at by itself.
+constexpr unsigned kHalf = kWarpSize / 2;
+constexpr Lanes kHalfLanes = kAllLanes >> kHalf;
+
+template <typename Offset, typename Element, unsigned Count, bool IsStore>
+struct Access {
+  static constexpr Offset kBytes = sizeof(Element) * Count;
+  using Slot = SlotOf<Element>;
+  using Slots = std::array<std::conditional_t<IsStore, const Slot*, Slot*>, Count>;
+
+  static void move(const Slots& slots, unsigned lane, std::byte* bytes) {
+    auto* elements = reinterpret_cast<Element*>(bytes);
+    for (unsigned i = 0; i < Count; ++i) {
+      if constexpr (IsStore) {
+        elements[i] = slots[i][lane];
+      } else {
+        slots[i][lane] = elements[i];
+      }
+    }
+  }
+
+  template <unsigned Stride>
+  static void move_half(const Slots& slots, unsigned first, std::byte* bytes) {
+#pragma GCC ivdep
+#pragma GCC unroll 1
+    for (size_t i = 0; i < kHalf; ++i) move(slots, first + i, bytes + i * Stride);
+  }
+
+  template <typename Set>
+  void operator()(Set set, Step step) const {
+    const auto* addresses = step.in<Offset>(IsStore ? 0 : Count);
+    const Block& block = step.warp->block();
+    Span span = block.shared();
+    Offset bias = step.op.immediate;
+    if constexpr (sizeof(Offset) == 8) {
+      const DeviceAddress first = addresses[step.first_lane()] + bias;
+      span = block.worker().spans.guess(first);
+      if (!span.holds(first)) {
+        if (!Shape::of(step.op).is_generic) return step.hand_to(access_each_lane);
+        if (in_window(first, kLocalWindow)) return step.hand_to(step.op.inner);
+        span = block.span_at(first);
+      }
+      if (span.size < kBytes) return step.hand_to(access_each_lane);
+      bias -= span.begin;
+    }
+    // An offset that is out of range has its top bit set, or else its distance from the last good one has.
+    constexpr Offset kTop = Offset{1} << (8 * sizeof(Offset) - 1);
+    const Offset last = span.size - kBytes, skew = span.begin;
+    const auto offsets = make_lanes([&](unsigned i) { return addresses[i] + bias; });
+    const Lanes bad = lanes_where(set, [&](unsigned i) {
+      return ((offsets[i] | (last - offsets[i])) & kTop) | ((offsets[i] + skew) & (kBytes - 1));
+    });
+    if ((bad & step.lanes) != 0) [[unlikely]] {
+      return step.hand_to(access_each_lane);
+    }
+
+    Slots slots;
+    for (unsigned i = 0; i < Count; ++i) {
+      if constexpr (IsStore) {
+        slots[i] = step.in<Slot>(1 + i);
+      } else {
+        slots[i] = step.out<Slot>(i);
+      }
+    }
+    const Offset lower = addresses[0] + bias, upper = addresses[kHalf] + bias;
+    LaneArray<Offset> steps;
+    set.blend(steps.data(), make_lanes([&](unsigned i) { return offsets[i] - lower; }).data(),
+              make_lanes([&](unsigned i) { return offsets[i] - upper; }).data(), kHalfLanes);
+    const Lanes not_in_row =
+        ~step.lanes | lanes_where(set, [&](unsigned i) { return steps[i] ^ (i % kHalf * kBytes); });
+    const Lanes not_alike = IsStore ? kAllLanes : ~step.lanes | set.nonzero(steps.data());
+#pragma GCC unroll 2
+    for (unsigned first = 0; first < kWarpSize; first += kHalf) {
+      const Lanes half = kHalfLanes << first;
+      if ((not_in_row & half) == 0) {
+        move_half<kBytes>(slots, first, span.bytes + (first == 0 ? lower : upper));
+      } else if ((not_alike & half) == 0) {
+        std::array<std::byte, kBytes> value;
+        std::memcpy(value.data(), span.bytes + (first == 0 ? lower : upper), kBytes);
+        move_half<0>(slots, first, value.data());
+      } else {
+        for_each_lane(step.lanes & half, [&](unsigned lane) { move(slots, lane, span.bytes + offsets[lane]); });
+      }
+    }
+  }
+};
+
+template <typename Element, unsigned Count, bool IsStore>
+void choose_handlers(Op& op, Shape shape) {
+  op.run = shape.is_narrow ? vector_handler(Access<uint32_t, Element, Count, IsStore>{})
+                           : vector_handler(Access<uint64_t, Element, Count, IsStore>{});
+  op.inner = local_handler<Element, IsStore>();
+}
+
+template <bool IsStore>
+void choose_handlers(Op& op, Shape shape) {
+  const auto is = [&](unsigned element_bytes, unsigned count) {
+    return shape.element_bytes() == element_bytes && shape.count() == count;
+  };
+  if (is(1, 1)) choose_handlers<uint8_t, 1, IsStore>(op, shape);
+  if (is(2, 1)) choose_handlers<uint16_t, 1, IsStore>(op, shape);
+  if (is(4, 1)) choose_handlers<uint32_t, 1, IsStore>(op, shape);
+  if (is(4, 2)) choose_handlers<uint32_t, 2, IsStore>(op, shape);
+  if (is(4, 4)) choose_handlers<uint32_t, 4, IsStore>(op, shape);
+  if (is(8, 1)) choose_handlers<uint64_t, 1, IsStore>(op, shape);
+  if (is(8, 2)) choose_handlers<uint64_t, 2, IsStore>(op, shape);
+}
+
+}  // namespace
+
+Op access_op(Shape shape, int64_t offset, bool is_indivisible) {
+  Op op{.run = access_each_lane, .inner = access_each_lane, .immediate = offset, .mode = shape.mode()};
+  if (is_indivisible && shape.count() > 1) return op;
+  if (shape.is_store) {
+    choose_handlers<true>(op, shape);
+  } else {
+    choose_handlers<false>(op, shape);
+  }
+  return op;
+}
+
+void elements_to_bytes(Step step, unsigned lane, unsigned first_slot, Shape shape, std::byte* bytes) {
+  const unsigned size = shape.element_bytes();
+  for (unsigned i = 0; i < shape.count(); ++i) {
+    copy_at_once(bytes + i * size, step.in<std::byte>(first_slot + i) + lane * std::max(size, 4U), size);
+  }
+}
+
+void bytes_to_elements(Step step, unsigned lane, unsigned first_slot, Shape shape, const std::byte* bytes) {
+  const unsigned size = shape.element_bytes();
+  for (unsigned i = 0; i < shape.count(); ++i) {
+    copy_at_once(step.out<std::byte>(first_slot + i) + lane * std::max(size, 4U), bytes + i * size, size);
+  }
+}
+
+std::byte* locate(Warp& warp, unsigned lane, DeviceAddress address, uint64_t size, unsigned alignment, bool is_write) {
+  if (in_window(address, kLocalWindow)) {
+    throw Fault{Outcome::InvalidSpace, lane, "an operation that local memory does not have", address, is_write};
+  }
+  if ((address & (alignment - 1)) != 0) fail(Outcome::MisalignedAddress, lane, address, is_write);
+  const Span span = warp.block().span_at(address);
+  if (!span.holds(address, size)) fail(Outcome::IllegalAddress, lane, address, is_write);
+  return span.at(address);
+}
+
+void read_memory(Warp& warp, unsigned lane, DeviceAddress address, std::span<std::byte> bytes) {
+  for (size_t done = 0; done < bytes.size();) {
+    const std::span<std::byte> piece = piece_at(warp, lane, address + done, bytes.size() - done, false);
+    std::memcpy(&bytes[done], piece.data(), piece.size());
+    done += piece.size();
+  }
+}
+
+void write_memory(Warp& warp, unsigned lane, DeviceAddress address, std::span<const std::byte> bytes) {
+  for (size_t done = 0; done < bytes.size();) {
+    const std::span<std::byte> piece = piece_at(warp, lane, address + done, bytes.size() - done, true);
+    std::memcpy(piece.data(), &bytes[done], piece.size());
+    done += piece.size();
+  }
+}
+
+}  // namespace cuvet::cpu

@@ -1,0 +1,149 @@
+// atom and red.
+#include "interposer/cpu/executor/block.h"
+#include "interposer/cpu/executor/floats.h"
+#include "interposer/cpu/executor/memory.h"
+
+namespace cuvet::cpu {
+namespace {
+
+enum Action : uint8_t { kAdd, kMin, kMax, kInc, kDec, kAnd, kOr, kXor, kExchange, kCompareExchange };
+enum AtomicSlot : uint8_t { kOld, kAddress, kOperand, kReplacement };
+
+// The immediate is set for an action that a program may wait with.
+// `Update` takes the old value, the operand, a compare-and-swap's replacement, and whether the memory is shared.
+template <typename T, typename Update>
+Handler atomic_handler(Update) {
+  return scalar_handler([](Step step) {
+    using Slot = std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
+    const auto* addresses = step.in<DeviceAddress>(kAddress);
+    const auto *operands = step.in<Slot>(kOperand), *replacements = step.in<Slot>(kReplacement);
+    if (step.op.immediate != 0 || operands[step.first_lane()] == 0) step.warp->note_poll();
+    LaneArray<Slot> olds;
+    Span span;
+    for (Lanes left = step.lanes; left != 0;) {
+      const unsigned first = std::countr_zero(left);
+      const DeviceAddress address = addresses[first];
+      if (!span.holds(address, sizeof(T)) || address % sizeof(T) != 0) {
+        locate(*step.warp, first, address, sizeof(T), sizeof(T), true);
+        span = step.warp->block().span_at(address);
+      }
+      const bool is_shared = span.begin == kSharedWindow;
+      std::atomic_ref<T> target(*reinterpret_cast<T*>(span.at(address)));
+      // Neighbouring lanes with one address take their turns within one exchange.
+      for (T seen = target.load();;) {
+        T value = seen;
+        Lanes rest = left;
+        for (unsigned lane = first; rest != 0 && addresses[lane = std::countr_zero(rest)] == address;
+             rest &= rest - 1) {
+          olds[lane] = value;
+          value = Update{}(value, static_cast<T>(operands[lane]), static_cast<T>(replacements[lane]), is_shared);
+        }
+        if (is_shared) target.store(value, std::memory_order_relaxed);
+        if (is_shared || value == seen || target.compare_exchange_weak(seen, value)) {
+          left = rest;
+          break;
+        }
+      }
+    }
+    for_each_lane(step.lanes, [&](unsigned lane) { step.out<Slot>(kOld)[lane] = olds[lane]; });
+  });
+}
+
+template <typename T>
+Handler integer_handler(Action action, bool is_signed) {
+  using Signed = std::make_signed_t<T>;
+  switch (action) {
+    case kAdd:
+      return atomic_handler<T>([](T old, T b, T, bool) { return old + b; });
+    case kMin:
+      if (is_signed) return atomic_handler<T>([](Signed old, Signed b, T, bool) { return std::min(old, b); });
+      return atomic_handler<T>([](T old, T b, T, bool) { return std::min(old, b); });
+    case kMax:
+      if (is_signed) return atomic_handler<T>([](Signed old, Signed b, T, bool) { return std::max(old, b); });
+      return atomic_handler<T>([](T old, T b, T, bool) { return std::max(old, b); });
+    case kInc:
+      return atomic_handler<T>([](T old, T b, T, bool) { return old >= b ? 0 : old + 1; });
+    case kDec:
+      return atomic_handler<T>([](T old, T b, T, bool) { return old == 0 || old > b ? b : old - 1; });
+    case kAnd:
+      return atomic_handler<T>([](T old, T b, T, bool) { return old & b; });
+    case kOr:
+      return atomic_handler<T>([](T old, T b, T, bool) { return old | b; });
+    case kXor:
+      return atomic_handler<T>([](T old, T b, T, bool) { return old ^ b; });
+    case kExchange:
+      return atomic_handler<T>([](T, T b, T, bool) { return b; });
+    default:
+      return atomic_handler<T>([](T old, T b, T c, bool) { return old == b ? c : old; });
+  }
+}
+
+template <typename Format>
+Handler small_float_handler(bool is_pair) {
+  static constexpr auto kSum = [](uint32_t a, uint32_t b) {
+    return Format::narrow(Format::widen(a) + Format::widen(b));
+  };
+  if (!is_pair) return atomic_handler<uint16_t>([](uint16_t old, uint16_t b, uint16_t, bool) { return kSum(old, b); });
+  return atomic_handler<uint32_t>(
+      [](uint32_t old, uint32_t b, uint32_t, bool) { return kSum(old, b) | kSum(old >> 16, b >> 16) << 16; });
+}
+
+Handler float_handler(Type type) {
+  if (element_type(type) == Type::F16) return small_float_handler<Half>(is_pair(type));
+  if (element_type(type) == Type::Bf16) return small_float_handler<Bfloat16>(is_pair(type));
+  if (type == Type::F64) {
+    return atomic_handler<uint64_t>([](uint64_t old, uint64_t b, uint64_t, bool) {
+      return std::bit_cast<uint64_t>(std::bit_cast<double>(old) + std::bit_cast<double>(b));
+    });
+  }
+  Decoder::require(type == Type::F32);
+  // Only global memory flushes subnormals.
+  return atomic_handler<uint32_t>([](uint32_t old, uint32_t b, uint32_t, bool is_shared) {
+    const auto x = std::bit_cast<float>(old), y = std::bit_cast<float>(b);
+    return std::bit_cast<uint32_t>(canonical(is_shared ? x + y : flushed(flushed(x) + flushed(y))));
+  });
+}
+
+Handler handler_for(Action action, Type type) {
+  if (ptx::is_float(type)) {
+    Decoder::require(action == kAdd);
+    return float_handler(type);
+  }
+  if (ptx::size_of(type) == 8) return integer_handler<uint64_t>(action, ptx::is_signed(type));
+  if (ptx::size_of(type) == 4) return integer_handler<uint32_t>(action, ptx::is_signed(type));
+  Decoder::require(type == Type::B16 && action == kCompareExchange);
+  return atomic_handler<uint16_t>([](uint16_t old, uint16_t b, uint16_t c, bool) { return old == b ? c : old; });
+}
+
+}  // namespace
+
+bool decode_atomic(Decoder& d) {
+  if (!d.is_one_of({Opcode::Atom, Opcode::Red})) return false;
+  const size_t address_index = d.opcode() == Opcode::Atom ? 1 : 0;
+  const auto action =
+      static_cast<Action>(d.require_one_of({"add", "min", "max", "inc", "dec", "and", "or", "xor", "exch", "cas"}));
+  const Type type = d.take_type();
+  const unsigned count = d.take_vector_size();
+  d.take("noftz");
+  take_memory_qualifiers(d);
+  const Op op{.run = handler_for(action, type), .immediate = action >= kExchange};
+  Place place = d.place(d.operand(address_index), d.take_space());
+
+  // A vector is atomic element by element.
+  std::vector<Value> olds;
+  for (const ptx::Operand& element : d.elements(d.operand(address_index + 1), count)) {
+    const Value operand = d.read(element, type);
+    const Value replacement = action == kCompareExchange ? d.source(address_index + 2, type) : operand;
+    const Value address = generic_address(d, place);
+    olds.push_back(d.temporary(width_of(type)));
+    d.emit(op, {olds.back()}, {address, operand, replacement});
+    place.offset += ptx::size_of(type);
+  }
+  if (d.opcode() == Opcode::Atom) {
+    const std::vector<ptx::Operand> targets = d.elements(d.operand(0), count);
+    for (unsigned i = 0; i < count; ++i) d.write(targets[i], olds[i]);
+  }
+  return true;
+}
+
+}  // namespace cuvet::cpu

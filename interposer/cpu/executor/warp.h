@@ -1,0 +1,91 @@
+// Runs one warp. Lanes that have diverged form groups; the group that is furthest behind runs, so groups meet again as
+// early as they can, and one that spins gives way to the others.
+#pragma once
+
+#include "interposer/cpu/executor/frame.h"
+#include "interposer/cpu/executor/simd.h"
+
+namespace cuvet::cpu {
+
+class Block;
+
+class Warp {
+ public:
+  enum class Status : uint8_t { Ready, AtBarrier, Finished };
+
+  struct Arrival {
+    uint32_t barrier = 0;
+    uint32_t thread_count = 0;
+    uint32_t votes = 0;
+    bool waits = false;
+  };
+
+  void reset(Block& block, unsigned index, Lanes lanes);
+  // Until it finishes, comes to a barrier or has used its time slice. Throws Fault.
+  Status run();
+  Status status() const { return status_; }
+  const Arrival& arrival() const { return arrival_; }
+  void leave_barrier(uint32_t votes);
+
+  Block& block() const { return *block_; }
+  unsigned index() const { return index_; }
+  LocalMemory& local() { return local_; }
+  // Where the local frame of the function that each lane has just called begins.
+  LaneArray<DeviceAddress>& callee_stack() { return callee_stack_; }
+  // The program may be waiting for another thread, so the loop that it is in should soon give way.
+  void note_poll() { has_polled_ = true; }
+
+  // After a fault: the function and the instruction, if any, that caused it.
+  Definition faulting_function() const { return fault_.frame->routine->definition; }
+  const ptx::Instruction* faulting_instruction() const;
+
+ private:
+  enum class Wait : uint8_t { None, Collective, Barrier };
+
+  struct Group {
+    const Op* op = nullptr;
+    Frame* frame = nullptr;
+    Lanes lanes = 0;
+    Wait wait = Wait::None;
+
+    Step step(Warp* warp) const { return {*op, frame->base(), lanes, warp}; }
+  };
+
+  void start();
+  bool take_next(Group& next, const Op*& rejoin);
+  void execute(Group group, const Op* rejoin);
+  void transfer(Group group, Lanes others);
+  void park(Group group);
+  bool is_out_of_patience();
+  void give_way(Lanes lanes);
+
+  void call(Group group);
+  void enter(const Routine& routine, Group from);
+  void leave(Frame* frame, Lanes lanes);
+
+  bool has_all_members(Group group);
+  bool release_collectives(bool by_force);
+  void run_together(Lanes lanes);
+  void arrive_at_barrier();
+
+  Block* block_ = nullptr;
+  unsigned index_ = 0;
+  Status status_ = Status::Finished;
+  bool has_started_ = false;
+  Lanes live_ = 0;
+  Lanes at_collective_ = 0;
+  std::vector<Group> groups_;  // All but the one that runs.
+  Arrival arrival_;
+  Group fault_;
+
+  int32_t patience_ = 0;
+  bool has_polled_ = false;
+  bool must_yield_ = false;
+  bool is_starving_ = false;  // A time slice has ended since all lanes last ran together.
+  Lanes had_turn_ = 0;
+
+  LocalMemory local_;
+  LaneArray<DeviceAddress> callee_stack_;
+};
+
+}  // namespace cuvet::cpu

@@ -18,11 +18,11 @@ using namespace debuginfo;
 ObjectCache::ObjectCache() = default;
 ObjectCache::~ObjectCache() = default;
 
-Object& ObjectCache::open(const std::string& path) {
+Object& ObjectCache::open(const ObjectLoaded& loaded) {
   struct stat status {};
-  ::stat(path.c_str(), &status);
-  auto& object = objects_[{path, status.st_ino, status.st_mtim.tv_sec, status.st_mtim.tv_nsec}];
-  if (!object) object = std::make_unique<Object>(path);
+  ::stat(loaded.path.c_str(), &status);
+  auto& object = objects_[{loaded.path, status.st_ino, status.st_mtim.tv_sec, status.st_mtim.tv_nsec}];
+  if (!object) object = std::make_unique<Object>(loaded);
   return *object;
 }
 
@@ -78,7 +78,7 @@ struct HostProgram::State {
   void observe(const ObjectLoaded& loaded) {
     std::erase_if(mappings,
                   [&](const auto& entry) { return entry.first < loaded.end && loaded.start < entry.second.end; });
-    mappings[loaded.start] = {loaded.end, loaded.bias, &objects.open(loaded.path)};
+    mappings[loaded.start] = {loaded.end, loaded.bias, &objects.open(loaded)};
   }
 
   void observe(const StackSeen& seen) {

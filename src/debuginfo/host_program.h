@@ -26,7 +26,7 @@ class ObjectCache {
 
   // Maps the file now, because it may be deleted before anything is asked about it. One that cannot be read gives an
   // object that knows nothing but its path.
-  debuginfo::Object& open(const std::string& path);
+  debuginfo::Object& open(const ObjectLoaded& loaded);
 
  private:
   // With the inode and the time of the last change, so that a rebuilt program is another object.

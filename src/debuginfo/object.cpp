@@ -37,7 +37,7 @@ void add_registered(Object& object, const Range& function, std::unordered_set<Ad
 
 }  // namespace
 
-Object::Object(const std::string& path) : path_(path), owner_(owner_of_object(path)), file_(path) {}
+Object::Object(const ObjectLoaded& loaded) : path_(loaded.path), owner_(owner_of_object(loaded)), file_(path_) {}
 
 const ElfFile& Object::debug_file() {
   if (!separate_debug_file_) {

@@ -15,7 +15,7 @@ namespace cuvet::debuginfo {
 // An executable or shared library. Each part of it is read when it is first needed.
 class Object {
  public:
-  explicit Object(const std::string& path);
+  explicit Object(const ObjectLoaded& loaded);
 
   const std::string& path() const { return path_; }
   Owner owner() const { return owner_; }

@@ -9,8 +9,6 @@ namespace {
 
 std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
-bool in_python_package(std::string_view path) { return contains_any(path, {"/site-packages/", "/dist-packages/"}); }
-
 // Whether `symbol` is spelled like an entry of one of these libraries, as cublasCreate is.
 bool is_entry_of(std::string_view symbol, Words libraries) {
   return std::ranges::any_of(libraries, [&](std::string_view library) {
@@ -56,7 +54,8 @@ bool is_python_interpreter(std::string_view object_path) {
   return name == "python" || starts_with_any(name, {"python2", "python3", "libpython"});
 }
 
-Owner owner_of_object(std::string_view path) {
+Owner owner_of_object(const ObjectLoaded& loaded) {
+  const std::string_view path = loaded.path;
   const std::string_view name = file_name(path);
   if (starts_with_any(name, {"libcudart.", "libcudart-", "libcuvet", "libcupti."})) return Owner::Toolkit;
   if (is_python_interpreter(path) || contains_any(path, {"/lib-dynload/"}) ||
@@ -66,15 +65,10 @@ Owner owner_of_object(std::string_view path) {
                        "libasan.", "libtsan.",   "libubsan.", "libclang_rt", "libjemalloc", "libtcmalloc"})) {
     return Owner::System;
   }
-  const bool vendors = starts_with_any(
-      name, {"libcuda.",     "libcublas",         "libcudnn",   "libcufft", "libcufile",  "libcurand",  "libcusolver",
-             "libcusparse",  "libcutensor",       "libnccl",    "libnpp",   "libnvidia-", "libnvinfer", "libnvjpeg",
-             "libnvJitLink", "libnvrtc",          "libnvshmem", "libtorch", "libc10",     "libmpi.",    "libucp.",
-             "libuct",       "__triton_launcher", "cuda_utils."});
   const bool installed =
       starts_with_any(path, {"/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/"}) && contains_any(name, {".so"});
-  const bool generated = contains_any(path, {"/.triton/", "/torchinductor_"});
-  return vendors || installed || generated || in_python_package(path) ? Owner::Library : Owner::User;
+  const bool generated = contains_any(path, {"/__triton_launcher.", "/cuda_utils.", "/torchinductor_"});
+  return loaded.library || installed || generated ? Owner::Library : Owner::User;
 }
 
 Owner owner_of_source(std::string_view path) {
@@ -89,7 +83,7 @@ Owner owner_of_source(std::string_view path) {
       contains_any(path, {"/include/c++/", "/lib/gcc/", "/lib/clang/", "/sysroot/usr/include/"})) {
     return Owner::System;
   }
-  return in_python_package(path) ? Owner::Library : Owner::User;
+  return contains_any(path, {"/site-packages/", "/dist-packages/"}) ? Owner::Library : Owner::User;
 }
 
 bool is_launch_stub(std::string_view name) {

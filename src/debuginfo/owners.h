@@ -4,11 +4,12 @@
 
 #include <string_view>
 
+#include "interposer/events.h"
 #include "rules/finding.h"
 
 namespace cuvet::debuginfo {
 
-Owner owner_of_object(std::string_view path);
+Owner owner_of_object(const ObjectLoaded& loaded);
 Owner owner_of_source(std::string_view path);
 // For a function that has no debug information.
 Owner owner_of_symbol(std::string_view symbol);

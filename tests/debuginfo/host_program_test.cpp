@@ -199,7 +199,7 @@ class Events : public testing::Test {
     StackSeen stack{.id = ++last_, .script_file = script, .script_line = 7};
     for (const std::string& path : paths) {
       next_ += 0x10000;
-      info.observe(ObjectLoaded{next_, next_, next_ + 0x10000, path});
+      info.observe(ObjectLoaded{next_, next_, next_ + 0x10000, path, path.starts_with("/vendor/")});
       stack.frames.push_back(next_ + 0x1200);
     }
     info.observe(stack);
@@ -215,14 +215,13 @@ class Events : public testing::Test {
 };
 
 TEST_F(Events, LibrariesAreToldByTheInnermostFrameThatIsNotTheSystems) {
-  EXPECT_TRUE(info.made_by_library(stack_through({"/opt/cuda/libcublas.so.13", "/home/a/app"})));
-  EXPECT_FALSE(
-      info.made_by_library(stack_through({"/home/a/libop.so", "/v/site-packages/torch/_C.so", "/usr/bin/python3"})));
-  EXPECT_FALSE(info.made_by_library(stack_through({"/opt/cuda/libcudart.so.13", "/usr/bin/app", "/lib/libc.so.6"})));
+  EXPECT_TRUE(info.made_by_library(stack_through({"/vendor/libcublas.so.13", "/home/a/app"})));
+  EXPECT_FALSE(info.made_by_library(stack_through({"/home/a/libop.so", "/vendor/torch/_C.so", "/usr/bin/python3"})));
+  EXPECT_FALSE(info.made_by_library(stack_through({"/vendor/libcudart.so.13", "/usr/bin/app", "/lib/libc.so.6"})));
 }
 
 TEST_F(Events, APackagesCallIsLocatedInTheScript) {
-  const StackId stack = stack_through({"/v/site-packages/cupy/core.so", "/usr/bin/python3.12"}, "/home/a/train.py");
+  const StackId stack = stack_through({"/vendor/cupy/core.so", "/usr/bin/python3.12"}, "/home/a/train.py");
   EXPECT_TRUE(info.made_by_library(stack));
   EXPECT_EQ(info.locate(stack).file, "/home/a/train.py");
   EXPECT_EQ(info.locate(stack).line, 7);

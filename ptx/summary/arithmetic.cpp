@@ -145,7 +145,10 @@ ExpressionId compute(Expressions& e, const Instruction& instruction, Sources sou
 
 uint8_t uses_by(const Expressions& e, const Instruction& instruction, Sources sources) {
   const Type type = source_type(instruction, 1);
-  const uint8_t kind = is_float(type) ? kAsFloat : is_untyped(type) ? 0 : kAsInteger;
+  const bool suits_pointers =
+      size_of(type) == 8 &&
+      (instruction.opcode == Opcode::Add || instruction.opcode == Opcode::Sub || instruction.opcode == Opcode::Setp);
+  const uint8_t kind = is_float(type) ? kAsFloat : is_untyped(type) || suits_pointers ? 0 : kAsInteger;
   switch (instruction.opcode) {
     case Opcode::Selp:
       return 0;
@@ -180,7 +183,7 @@ uint8_t uses_by(const Expressions& e, const Instruction& instruction, Sources so
     case Opcode::Shfl:
       return kStored;
     default:
-      return kind ? kNumber | kind : 0;
+      return is_untyped(type) ? 0 : kNumber | kind;
   }
 }
 

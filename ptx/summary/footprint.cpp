@@ -32,6 +32,7 @@ struct Estimate {
   Interval range;
   int widest = kNoUnknown;
   double width = 0;
+  bool falls = false;  // as that unknown grows
 };
 
 // The expressions that `roots` are made of, operands first.
@@ -137,8 +138,11 @@ class Evaluator {
     if (node.op == Op::Or && node.bits == 1 && (a.widest == kData) != (b.widest == kData))
       return a.widest == kData ? b : a;
     if (a.widest == kData || b.widest == kData) return {range, kData, std::numeric_limits<double>::max()};
-    const Estimate from_a{range, a.widest, a.width * scale(node, b.range, true)};
-    const Estimate from_b{range, b.widest, b.width * scale(node, a.range, false)};
+    const bool multiplies = node.op == Op::Mul;
+    const Estimate from_a{range, a.widest, a.width * scale(node, b.range, true),
+                          a.falls != (multiplies && b.range.high < 0)};
+    const Estimate from_b{range, b.widest, b.width * scale(node, a.range, false),
+                          b.falls != (node.op == Op::Sub || (multiplies && a.range.high < 0))};
     return b.widest == kNoUnknown || (a.widest != kNoUnknown && from_a.width >= from_b.width) ? from_a : from_b;
   }
 
@@ -228,20 +232,19 @@ class Search {
       if (widest < 0 || condition.widest == kData || (offset.widest == kData && is_certain_)) {
         is_exhaustive_ = false;
       } else {
-        halve(box, widest, direction, pending);
+        halve(box, widest, (direction > 0) != offset.falls, pending);
       }
     }
     is_exhaustive_ &= pending.empty();
     return best ? std::optional(static_cast<int64_t>(*best * direction)) : std::nullopt;
   }
 
-  // Offsets mostly grow with the unknowns, so that half is tried first.
-  static void halve(const Box& box, int which, int direction, std::vector<Box>& pending) {
+  static void halve(const Box& box, int which, bool upper_first, std::vector<Box>& pending) {
     const auto [low, high] = box[which];
     const Range lower{low, low + (high - low) / 2};
     const Range upper{lower.high + 1, high};
-    pending.emplace_back(box)[which] = direction > 0 ? lower : upper;
-    pending.emplace_back(box)[which] = direction > 0 ? upper : lower;
+    pending.emplace_back(box)[which] = upper_first ? lower : upper;
+    pending.emplace_back(box)[which] = upper_first ? upper : lower;
   }
 
   Expressions& e_;

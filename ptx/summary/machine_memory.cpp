@@ -32,6 +32,26 @@ std::optional<std::string> string_in(const Variable* variable, int64_t offset) {
   return text;
 }
 
+size_t count_arguments(std::string_view format) {
+  size_t count = 0;
+  for (size_t at = format.find('%'); at != std::string_view::npos;) {
+    const size_t end = std::min(format.find_first_not_of("-+ #.*0123456789", at + 1), format.size());
+    count += format.substr(at, 2) == "%%" ? 0 : 1 + std::count(format.begin() + at, format.begin() + end, '*');
+    at = format.find('%', end + 1);
+  }
+  return count;
+}
+
+// The compiler may store two constant ints as one word, which looks the same as one argument too few.
+bool may_hide_arguments(const Expressions& e, const SeenPrintf& call) {
+  const auto is_constant_word = [&](const StackMemory::Cell& cell) {
+    return cell.size == 8 && e.constant_value(cell.value);
+  };
+  const auto wants_more = [&](const std::string& format) { return count_arguments(format) > call.cells.size(); };
+  return std::any_of(call.cells.begin(), call.cells.end(), is_constant_word) &&
+         std::any_of(call.formats.begin(), call.formats.end(), wants_more);
+}
+
 }  // namespace
 
 std::optional<Slot> Machine::slot_at(ExpressionId address) const {
@@ -110,7 +130,7 @@ void Machine::access(Frame& frame, const MemoryAccess& access) {
   const ExpressionId address = read(frame, instruction.operands[access.operand], Type::None);
   if (const std::optional<Slot> slot = slot_at(address); slot && instruction.opcode != Opcode::Cp)
     return access_stack(frame, access, *slot);
-  e_.add_uses(address, kFollowed);
+
   if (access.kind != Kind::Read && (access.space == Space::Generic || access.space == Space::Local))
     clobber(frame, address);
   SeenAccess& seen = note(frame, access, address);
@@ -176,7 +196,7 @@ void Machine::note_printf(Frame& frame, ExpressionId format, ExpressionId buffer
     is_known &= !call.cells.empty();
     frame.state.memory.forget(*start, start->offset + filled);
   }
-  if (is_known) seen_.printfs.push_back(std::move(call));
+  if (is_known && !may_hide_arguments(e_, call)) seen_.printfs.push_back(std::move(call));
 }
 
 void Machine::drop_arguments(Frame& caller) {

@@ -19,8 +19,8 @@ ValueClass class_of(const Expressions& e, ExpressionId value, Type type) {
   if (node.op == Op::Constant) return ValueClass::Unknown;
   if (node.bits == 64 && (node.pointerhood == Pointerhood::Surely || node.uses & kFollowed)) return ValueClass::Pointer;
   if (node.uses & kAsFloat) return ValueClass::Float;
-  const bool is_computed =
-      (node.op >= Op::Add && node.op <= Op::Max) || node.op == Op::Special || (node.op == Op::Resize && node.is_signed);
+  const bool is_computed = (node.op >= Op::Add && node.op <= Op::Max && node.pointerhood == Pointerhood::No) ||
+                           node.op == Op::Special || (node.op == Op::Resize && node.is_signed);
   return is_computed || node.uses & kAsInteger ? ValueClass::Integer : ValueClass::Unknown;
 }
 
@@ -87,6 +87,10 @@ Summary summarize(Definition kernel, const SummaryOptions& options) {
   Summary summary;
   Observations seen = walk(summary.expressions, kernel, options);
   summary.is_complete = seen.is_complete;
+  for (const SeenAccess& each : seen.accesses) {
+    for (const PointerCase& pointer : pointer_cases(summary.expressions, each.access.address))
+      summary.expressions.add_uses(pointer.root, kFollowed);
+  }
   summary.expressions.spread_uses();
   Tracer tracer(summary);
   for (const SeenAccess& access : seen.accesses) tracer.trace(access);

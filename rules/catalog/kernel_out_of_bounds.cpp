@@ -128,7 +128,7 @@ class KernelOutOfBounds : public Rule {
                fmt::format("{}, which takes {} bytes; the allocation's size is that cut to 32 bits, so it overflowed",
                            wrapped->evidence, wrapped->count * element.size));
       finding.fix = "compute the allocation's size in size_t from its first factor on";
-    } else if (index >= INT32_MIN && index < kFarBelow) {
+    } else if (index < kFarBelow && index >= -(std::int64_t{1} << 32)) {
       add_note(finding, fmt::format("the index overflowed 32 bits: an int wraps {} around to {}",
                                     index + (std::int64_t{1} << 32), index));
       finding.fix = "compute the index in size_t or long long from its first factor on";

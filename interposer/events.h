@@ -360,6 +360,9 @@ struct CallReturned {
   CUVET_FIELDS(id, result, error, allocated, words, time_ns)
 };
 
+// The timeline holds no more, and tracing costs more than all the checks of a launch, so it may stop after this many.
+constexpr std::size_t kTracedKernels = 5000;
+
 // From the kernel trace. It may come long after the launch.
 struct KernelRan {
   CallId call = 0;  // the Launch or GraphLaunch

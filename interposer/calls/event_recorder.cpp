@@ -9,6 +9,7 @@
 #include "interposer/calls/pending_copies.h"
 #include "interposer/calls/resolver.h"
 #include "interposer/host/objects.h"
+#include "interposer/host/python_line.h"
 #include "interposer/host/session.h"
 #include "interposer/host/thread_state.h"
 #include "interposer/host/unwinder.h"
@@ -88,6 +89,12 @@ void record_success(const CallEntered& call, CallReturned& returned) {
   }
 }
 
+// It only saves work, so ids may collide.
+std::atomic<bool>& is_library_kernel(KernelId kernel) {
+  static std::array<std::atomic<bool>, 1 << 16> flags;
+  return flags[kernel % flags.size()];
+}
+
 std::string error_name(std::string_view api, int result) {
   const char* name = api.starts_with("cuda") ? runtime_error_name(result) : driver_error_name(result);
   return name != nullptr ? name : "error " + std::to_string(result);
@@ -108,6 +115,7 @@ EventRecorder::EventRecorder() {
   // The fault handler must not be the first to ask for these.
   immortal<PendingCopies>();
   cuda_allocations();
+  is_python_process();
 }
 
 const Policy& EventRecorder::policy() const { return session_policy(); }
@@ -151,6 +159,10 @@ void EventRecorder::publish_entry(OpenCall& call) {
   announced(entered.stack);
 
   const bool has_variables = std::visit(ResolveAddresses(), entered.operation);
+  const auto* launch = std::get_if<Launch>(&entered.operation);
+  if (has_variables && (launch == nullptr || !is_library_kernel(launch->kernel))) {
+    entered.stack = with_python_line(entered.stack, launch != nullptr ? launch->kernel : 0);
+  }
   // Before the host's memory is read, as some of it may be protected.
   if (!std::holds_alternative<Other>(entered.operation) && !std::holds_alternative<ReadLastError>(entered.operation)) {
     immortal<PendingCopies>().before_call(entered);
@@ -190,6 +202,7 @@ ModuleId EventRecorder::add_module(ModuleSeen module) {
 
 KernelId EventRecorder::add_kernel(KernelSeen kernel) {
   if (kernel.id == 0) kernel.id = ++last_kernel_;
+  is_library_kernel(kernel.id) = kernel.status == KernelStatus::Library;
   publish_event(kernel);
   return kernel.id;
 }

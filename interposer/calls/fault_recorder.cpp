@@ -29,7 +29,7 @@ StackId stack_of(const std::vector<FrameState>& frames, bool faulted) {
   std::vector<Address> addresses;
   addresses.reserve(frames.size());
   for (const FrameState& frame : frames) addresses.push_back(frame.pc);
-  return announced(intern_stack(addresses, faulted));
+  return with_python_line(announced(intern_stack(addresses, faulted)), 0);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include "interposer/calls/error_names.h"
 #include "interposer/gpu/checked_driver.h"
 #include "interposer/gpu/driver.h"
+#include "interposer/gpu/kernel_trace.h"
 #include "interposer/gpu/kernels.h"
 #include "interposer/gpu/open_calls.h"
 #include "interposer/gpu/tracing.h"
@@ -79,6 +80,7 @@ CUresult dispatch(DriverHook& hook, const std::array<RawArgument, 12>& arguments
   if (result != CUDA_SUCCESS && call.kernel != nullptr) announce_limits(*call.kernel);
   if (hook.name == "cuInit") after_init(result);
   open.leave(result);
+  bound_kernel_trace();
   return result;
 }
 

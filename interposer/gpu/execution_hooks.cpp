@@ -159,9 +159,18 @@ void get_function_of_kernel(const void* const* function, const void* kernel) {
 }
 void get_module_of_library(const void* const* module, const void* library) { note_module_of_library(*module, library); }
 
-template <bool kManaged>
-void get_variable(const CUdeviceptr* address, const size_t* size, const void* module, const char* name) {
-  if (address != nullptr) note_variable(*address, size, module, name, kManaged);
+// The caller may have asked for only one of the two outputs.
+void get_variable(DriverCall& call) {
+  CUdeviceptr address = 0;
+  size_t size = 0;
+  DriverCall again{call.hook, call.arguments};
+  again.arguments[0] = reinterpret_cast<RawArgument>(&address);
+  again.arguments[1] = reinterpret_cast<RawArgument>(&size);
+  if (again.forward() != CUDA_SUCCESS) return;
+  unsigned managed = call.hook.name == "cuLibraryGetManaged" ? 1 : 0;
+  if (managed == 0) CUVET_DRIVER(cuPointerGetAttribute)(&managed, CU_POINTER_ATTRIBUTE_IS_MANAGED, address);
+  note_current_context();
+  cuvet_recorder()->add_symbol(call.argument<const char*>(3), address, size, managed != 0);
 }
 
 }  // namespace
@@ -215,8 +224,8 @@ CUVET_HOOK(cuModuleGetFunction, get_function)
 CUVET_HOOK(cuLibraryGetKernel, get_kernel)
 CUVET_HOOK(cuKernelGetFunction, get_function_of_kernel)
 CUVET_HOOK(cuLibraryGetModule, get_module_of_library)
-CUVET_HOOK(cuModuleGetGlobal_v2, get_variable<false>)
-CUVET_HOOK(cuLibraryGetGlobal, get_variable<false>)
-CUVET_HOOK(cuLibraryGetManaged, get_variable<true>)
+CUVET_HOOK(cuModuleGetGlobal_v2, get_variable)
+CUVET_HOOK(cuLibraryGetGlobal, get_variable)
+CUVET_HOOK(cuLibraryGetManaged, get_variable)
 
 }  // namespace cuvet::gpu

@@ -21,10 +21,14 @@ struct Expected {
   std::atomic<CallId> call;
   std::atomic<StreamId> stream;
 };
-std::array<Expected, 1 << 17> expected_launches;
+std::array<Expected, 1 << 15> expected_launches;
+
+std::atomic<bool> enabled;
+std::atomic<std::size_t> traced;
 
 // Later versions of the record only add fields at its end.
 void publish_kernel(const CUpti_ActivityKernel9& record) {
+  ++traced;
   KernelRan ran;
   const Expected& expected = expected_launches[record.correlationId % expected_launches.size()];
   if (expected.correlation.load(std::memory_order_acquire) == record.correlationId) {
@@ -56,6 +60,10 @@ void CUPTIAPI read_buffer(CUcontext /*context*/, std::uint32_t /*stream*/, std::
   delete[] buffer;
 }
 
+void disable() {
+  if (enabled.exchange(false)) CUVET_CUPTI(cuptiActivityDisable)(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+}
+
 // It does not wait for kernels: those that have not finished come without times.
 void flush() { CUVET_CUPTI(cuptiActivityFlushAll)(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED); }
 
@@ -68,17 +76,23 @@ void start_kernel_trace() {
     publish_event(Gap{"CUPTI cannot trace kernels on this machine, so the timeline has none"});
     return;
   }
+  enabled = true;
   std::atexit([] {
     if (is_tracing() && session_connected()) flush();
   });
 }
 
 void stop_kernel_trace() {
-  CUVET_CUPTI(cuptiActivityDisable)(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+  disable();
   flush();
 }
 
+void bound_kernel_trace() {
+  if (enabled.load(std::memory_order_relaxed) && traced.load(std::memory_order_relaxed) >= kTracedKernels) disable();
+}
+
 void expect_kernels(std::uint32_t correlation, const CallEntered& call) {
+  if (!enabled.load(std::memory_order_relaxed)) return;
   const auto* launch = std::get_if<Launch>(&call.operation);
   if (launch == nullptr && !std::holds_alternative<GraphLaunch>(call.operation)) return;
   Expected& expected = expected_launches[correlation % expected_launches.size()];

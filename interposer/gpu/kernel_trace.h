@@ -8,6 +8,8 @@ namespace cuvet::gpu {
 
 void start_kernel_trace();
 void stop_kernel_trace();
+// Stops it once kTracedKernels have been published. From a hook, not from a callback.
+void bound_kernel_trace();
 
 // If the call launches kernels, their records will carry this correlation id.
 void expect_kernels(std::uint32_t correlation, const CallEntered& call);

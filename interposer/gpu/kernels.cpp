@@ -198,18 +198,6 @@ void note_function_of_kernel(const void* function, const void* kernel) {
     add_kernel(function, known->module, known->seen.name, false);
 }
 
-void note_variable(Address address, const std::size_t* size, const void* module, const char* name, bool managed) {
-  std::size_t bytes = size != nullptr ? *size : 0;
-  if (size == nullptr && CUVET_DRIVER(cuModuleGetGlobal)(
-                             nullptr, &bytes, static_cast<CUmodule>(const_cast<void*>(module)), name) != CUDA_SUCCESS) {
-    return;
-  }
-  unsigned is_managed = 0;
-  CUVET_DRIVER(cuPointerGetAttribute)(&is_managed, CU_POINTER_ATTRIBUTE_IS_MANAGED, address);
-  note_current_context();
-  cuvet_recorder()->add_symbol(name, address, bytes, managed || is_managed != 0);
-}
-
 Kernel* kernel_for_launch(const void* handle, Address caller) {
   if (handle == nullptr) return nullptr;
   Kernel* kernel = nullptr;

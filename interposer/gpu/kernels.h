@@ -1,6 +1,6 @@
 #pragma once
 
-// The modules that the program has loaded, and the kernels and variables that it has asked them for. Loading costs
+// The modules that the program has loaded, and the kernels that it has asked them for. Loading costs
 // next to nothing: a module is read only when one of its kernels is first launched.
 
 #include <cuda.h>
@@ -42,7 +42,6 @@ void note_module_of_library(const void* module, const void* library);
 void note_unload(const void* module);
 void note_kernel(const void* handle, const void* module, const char* name, bool is_kernel_handle);
 void note_function_of_kernel(const void* function, const void* kernel);
-void note_variable(Address address, const std::size_t* size, const void* module, const char* name, bool managed);
 
 // Publishes the kernel and its module the first time. Null if the driver does not know the handle.
 Kernel* kernel_for_launch(const void* handle, Address caller);

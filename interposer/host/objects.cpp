@@ -35,16 +35,6 @@ std::atomic<std::size_t> tool_range_count;
 
 std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
-bool is_library_path(std::string_view path) {
-  if (path.find("/site-packages/") != path.npos || path.find("/dist-packages/") != path.npos) return true;
-  constexpr std::array kVendorPrefixes = {
-      "libcublas", "libcudnn",   "libcufft",   "libcurand",  "libcusolver", "libcusparse", "libcutensor",
-      "libcufile", "libcudss",   "libnccl",    "libnpp",     "libnvjpeg",   "libnvinfer",  "libnvshmem",
-      "libnvblas", "libnvcuvid", "libnvidia-", "libnvoptix", "libnvcomp",   "libtorch",    "libc10"};
-  return std::any_of(kVendorPrefixes.begin(), kVendorPrefixes.end(),
-                     [&](const char* prefix) { return file_name(path).starts_with(prefix); });
-}
-
 Range loaded_range(const dl_phdr_info& object) {
   Range range{~Address{0}, 0};
   for (const Elf64_Phdr& segment : std::span(object.dlpi_phdr, object.dlpi_phnum)) {
@@ -86,6 +76,16 @@ bool has_fatbin_section(const char* path) {
 }
 
 }  // namespace
+
+bool is_library_path(std::string_view path) {
+  if (path.find("/site-packages/") != path.npos || path.find("/dist-packages/") != path.npos) return true;
+  constexpr std::array kVendorPrefixes = {
+      "libcublas", "libcudnn",   "libcufft",   "libcurand",  "libcusolver", "libcusparse", "libcutensor",
+      "libcufile", "libcudss",   "libnccl",    "libnpp",     "libnvjpeg",   "libnvinfer",  "libnvshmem",
+      "libnvblas", "libnvcuvid", "libnvidia-", "libnvoptix", "libnvcomp",   "libtorch",    "libc10"};
+  return std::any_of(kVendorPrefixes.begin(), kVendorPrefixes.end(),
+                     [&](const char* prefix) { return file_name(path).starts_with(prefix); });
+}
 
 void announce_objects() {
   auto& known = immortal<KnownObjects>();

@@ -3,6 +3,7 @@
 // The executable and the shared libraries of this process.
 
 #include <optional>
+#include <string_view>
 
 #include "interposer/memory/host_memory.h"
 
@@ -13,6 +14,8 @@ struct HostObject {
   bool library = false;  // a vendor's, or part of a Python package
   bool cpu_device = false;
 };
+
+bool is_library_path(std::string_view path);
 
 // Publishes the objects that were loaded since the last call. Cheap if there are none.
 void announce_objects();

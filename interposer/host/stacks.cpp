@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <atomic>
+#include <map>
 #include <mutex>
 
 #include "interposer/host/objects.h"
+#include "interposer/host/python_line.h"
 #include "interposer/host/session.h"
+#include "interposer/host/thread_state.h"
 #include "interposer/host/unwinder.h"
 #include "interposer/memory/host_heap.h"
 
@@ -112,6 +115,31 @@ StackId announced(StackId id) {
 Pointer announced(const Pointer& pointer) {
   announced(pointer.allocated_at);
   return pointer;
+}
+
+StackId with_python_line(StackId id, std::uint32_t subject) {
+  constexpr std::uint8_t kLinesPerStack = 16;
+  static std::array<std::atomic<std::uint8_t>, 1 << 16> taken;
+  if (id == 0 || !is_python_process()) return id;
+  std::atomic<std::uint8_t>& count = taken[(id + subject * 40503) % taken.size()];
+  if (count >= kLinesPerStack) return id;
+  ++count;
+  const std::optional<PythonLine> place = current_python_line();
+  if (!place) return id;
+
+  const std::lock_guard lock(announcing);
+  StackId& twin = immortal<std::map<std::pair<StackId, PythonLine>, StackId>>()[{id, *place}];
+  if (twin == 0) {
+    const std::size_t next = ++stack_count;
+    if (next >= kMostStacks) return id;
+    twin = next;
+    stacks[twin].announced = true;
+    stacks[twin].snapshots_left = stacks[id].snapshots_left.load();
+    const std::span<const Address> frames = frames_of(stacks[id]);
+    publish_event(
+        StackSeen{twin, {frames.begin(), frames.end()}, stacks[id].faulted, place->file, place->line, place->function});
+  }
+  return twin;
 }
 
 bool deserves_snapshot(StackId stack) {

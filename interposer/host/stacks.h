@@ -26,6 +26,10 @@ StackId intern_stack(std::span<const Address> frames, bool faulted);
 StackId announced(StackId stack);
 Pointer announced(const Pointer& pointer);
 
+// In a Python process: an announced stack like this one, but with the script's line. That is slow to get, so only the
+// first few calls from a stack, for each `subject`, have one.
+StackId with_python_line(StackId stack, std::uint32_t subject);
+
 // True for the first few calls from a stack of the user's own. The stack must have been announced.
 bool deserves_snapshot(StackId stack);
 Snapshot make_snapshot(CallId call, StackId stack, std::vector<FrameState> frames);

@@ -34,6 +34,8 @@ void Tally::entered(const CallEntered& call) {
   const auto bytes_of = [](const Extent& extent) { return extent.width * extent.rows * extent.slices; };
   if (const auto* launch = std::get_if<Launch>(&call.operation)) {
     open.kernel = launch->kernel;
+  } else if (std::holds_alternative<GraphLaunch>(call.operation)) {
+    open.kernel = 0;
   } else if (call.captured) {
     return;
   } else if (const auto* wait = std::get_if<Wait>(&call.operation);
@@ -51,7 +53,7 @@ void Tally::entered(const CallEntered& call) {
   } else {
     return;
   }
-  if (open.bytes != 0 && result_.timeline.size() < kTimelineEntries) open.api = call.api;
+  if (open.bytes != 0 && result_.timeline.size() < kTracedKernels) open.api = call.api;
   open_calls_.push_back(std::move(open));
 }
 
@@ -69,6 +71,7 @@ void Tally::returned(const CallReturned& outcome) {
     kernel.last_launch = call.id;
     kernel.last_stream = call.stream;
   }
+  if (call.kind != Call::Kind::Wait) ++operations_;
   if (call.waits) (call.stream == 0 ? device_idle_since_ : stream_idle_since_[call.stream]) = call.id;
   if (call.bytes == 0) return;
   const auto kind = call.kind == Call::Kind::Copy ? TimelineEntry::Kind::Copy : TimelineEntry::Kind::Memset;
@@ -89,10 +92,8 @@ void Tally::ran(const KernelRan& run) {
 
 TimelineEntry* Tally::add_to_timeline(TimelineEntry::Kind kind, StreamId stream, std::uint64_t start_ns,
                                       std::uint64_t end_ns) {
-  if (result_.timeline.size() == kTimelineEntries) {
-    ++result_.timeline_omitted;
-    return nullptr;
-  }
+  if (result_.timeline.size() == kTracedKernels) return nullptr;
+  ++on_timeline_;
   const std::uint32_t number = stream_numbers_.emplace(stream, stream_numbers_.size()).first->second;
   return &result_.timeline.emplace_back(TimelineEntry{kind, "", process_, number, start_ns, end_ns});
 }
@@ -109,6 +110,8 @@ std::vector<std::string> Tally::running_kernels() {
 }
 
 void Tally::finish() {
+  if (result_.timeline.size() == kTracedKernels && operations_ > on_timeline_)
+    result_.timeline_omitted += operations_ - on_timeline_;
   for (const auto& [id, kernel] : kernels_) {
     if (kernel.launched.launches == 0) continue;
     result_.kernels.push_back(kernel.launched);

@@ -11,8 +11,6 @@ namespace cuvet {
 // What a report says of one process apart from its findings: coverage, gaps and the timeline.
 class Tally {
  public:
-  static constexpr std::size_t kTimelineEntries = 5000;
-
   Tally(RunResult& result, std::uint32_t process, KernelCatalog& kernels)
       : result_(result), process_(process), kernel_info_(kernels) {}
 
@@ -50,7 +48,8 @@ class Tally {
   std::uint32_t process_;
   KernelCatalog& kernel_info_;
   std::unordered_map<KernelId, Kernel> kernels_;
-  std::vector<Call> open_calls_;  // at most one for each thread
+  std::vector<Call> open_calls_;                    // at most one for each thread
+  std::uint64_t operations_ = 0, on_timeline_ = 0;  // a graph launch counts as one operation
   CallId device_idle_since_ = 0;
   std::unordered_map<StreamId, CallId> stream_idle_since_;
   std::map<StreamId, std::uint32_t> stream_numbers_ = {{kLegacyStream, 0}};

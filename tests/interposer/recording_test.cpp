@@ -83,7 +83,7 @@ INSTANTIATE_TEST_SUITE_P(, Recording, testing::ValuesIn(builds()), [](const auto
 
 TEST(GpuRecording, CoversTheDriverApi) {
   if (!has_gpu()) GTEST_SKIP() << "no GPU";
-  const auto program = compile_cuda("tests/interposer/programs/driver_calls.cu", {"-cudart", "none", "-lcuda"});
+  const auto program = compile_cuda("tests/interposer/programs/driver_calls.cu", {"-lcuda"});
   EXPECT_THAT(transcript(record_events({program}, DeviceKind::Gpu)),
               ElementsAre("cuModuleGetFunction: CUDA_ERROR_NOT_FOUND", "cuMemAlloc 400x1 -> device+0/400",
                           "cuMemsetD32 device+0/400 = 1000 400x1x1", "cuMemMap 2097152x1 -> device+0/2097152",
@@ -109,6 +109,28 @@ TEST(GpuRecording, TracesEachKernelThatRanBackToItsCall) {
     }
   }
   EXPECT_THAT(traced, testing::UnorderedElementsAre(1, 2, 1, 2, 1, 2));
+}
+
+TEST(EndOfTheTrace, AddsNoWait) {
+  const Outcome outcome = run_cuvet({compile_cuda("tests/interposer/programs/launches_beside_a_waiting_kernel.cu")});
+  EXPECT_EQ(outcome.out, "ok\n");
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+}
+
+TEST(PythonPrograms, CallsHaveTheScriptsLine) {
+  const TempDir folder;
+  const std::string library =
+      compile_cuda("tests/interposer/programs/python_extension.cu", {"-shared", "-Xcompiler", "-fPIC"});
+  write_file(folder / "script.py",
+             "import ctypes, sys\ndef step():\n    ctypes.CDLL(sys.argv[1]).allocate()\nstep()\n");
+  std::vector<std::string> lines;
+  for (const Event& event : record_events({"python3", folder / "script.py", library}, DeviceKind::Cpu)) {
+    const auto* stack = std::get_if<StackSeen>(&event);
+    if (stack != nullptr && stack->script_line != 0) {
+      lines.push_back(stack->script_file + ":" + std::to_string(stack->script_line) + " " + stack->script_function);
+    }
+  }
+  EXPECT_THAT(lines, ElementsAre((folder / "script.py").string() + ":3 step"));
 }
 
 }  // namespace

@@ -1,0 +1,4 @@
+extern "C" int allocate() {
+  void* memory = nullptr;
+  return cudaMalloc(&memory, 64);
+}

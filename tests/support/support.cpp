@@ -119,4 +119,19 @@ fs::path compile_cuda(const fs::path& source, const std::vector<std::string>& fl
 
 bool has_gpu() { return fs::exists("/dev/nvidiactl") || fs::exists("/dev/dxg"); }
 
+fs::path find_tool(const std::string& name) {
+  const char* path = getenv("PATH");
+  std::istringstream folders(std::string(path != nullptr ? path : "") + ":" CUVET_SOURCE_DIR "/.toolkit/python/bin");
+  for (std::string folder; std::getline(folders, folder, ':');) {
+    if (fs::path file = fs::path(folder) / name; access(file.c_str(), X_OK) == 0) return file;
+  }
+  return {};
+}
+
+std::size_t occurrences(std::string_view text, std::string_view part) {
+  std::size_t count = 0;
+  for (auto at = text.find(part); at != std::string_view::npos; at = text.find(part, at + part.size())) ++count;
+  return count;
+}
+
 }  // namespace cuvet::test

@@ -50,5 +50,8 @@ std::filesystem::path compile_cuda(const std::filesystem::path& source,
                                    const std::vector<std::string>& flags = {"-g", "-lineinfo", "-arch=sm_90"});
 
 bool has_gpu();
+// On PATH, or among the Python tools that ./dev installs. Empty if there is none.
+std::filesystem::path find_tool(const std::string& name);
+std::size_t occurrences(std::string_view text, std::string_view part);
 
 }  // namespace cuvet::test

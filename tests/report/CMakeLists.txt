@@ -1,0 +1,2 @@
+cuvet_add_suite(report_tests test_support nlohmann_json::nlohmann_json)
+add_dependencies(report_tests cuvet)

@@ -251,7 +251,7 @@ Json parse(const std::filesystem::path& file) {
 
 void check_format(const Json& json) {
   if (!json.is_object() || !json.contains("format") || !json["format"].is_number_unsigned() || json["format"] == 0) {
-    throw std::runtime_error("not a cuvet report: it has no \"format\" number");
+    throw std::runtime_error("not a cuvet report: it has no \"format\" that is a whole number");
   }
   if (const auto format = json["format"].get<std::uint64_t>(); format != kReportFormat) {
     throw std::runtime_error(fmt::format("report format {} is newer than format {}, which this cuvet reads; upgrade",

@@ -1,8 +1,4 @@
-cuvet_add_folders(debuginfo kernels run report gate)
-if(NOT TARGET cuvet_run)
-  return()
-endif()
-add_subdirectory(cli)
+cuvet_add_folders(debuginfo kernels run report gate cli)
 
 add_executable(cuvet main.cpp)
 target_link_libraries(cuvet PRIVATE cuvet_cli)

@@ -6,8 +6,8 @@
 
 namespace cuvet::ptx {
 
-// PTX that compiles to the same code as what was parsed. Every function is declared first, so an edit may append
-// functions and variables, and call or use them from anywhere. The address size and names are taken as they are.
+// PTX that ptxas optimises to the same code as what was parsed. Every function is declared first, so an edit may
+// append functions and variables, and use them from anywhere.
 std::string print(const Module& module);
 
 // One instruction, with no indentation or newline, as messages quote it.

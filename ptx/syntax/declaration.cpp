@@ -47,19 +47,21 @@ class InitializerParser {
   }
 
   void parse() {
-    uint64_t stride = 1;
-    for (size_t level = 1; level < shape_.size(); ++level) stride *= shape_[level];
-    if (stride == 0) lexer_.fail("only an array's first dimension may be left out");
-    const uint64_t count = parse_level(0, 0, stride);
+    const auto inner = shape_.begin() + !shape_.empty();
+    if (std::find(inner, shape_.end(), 0) != shape_.end())
+      lexer_.fail("only an array's first dimension may be left out");
+    const uint64_t count = parse_level(0);
     if (!shape_.empty() && shape_[0] == 0) variable_.dimensions[0] = count;
     check_size(lexer_, variable_);
   }
 
  private:
-  // Returns how many items the braces held. Each is `stride` elements, and the first goes at `start`.
-  uint64_t parse_level(size_t level, uint64_t start, uint64_t stride) {
+  // Returns how many items the braces held. Unlike C, ptxas does not pad a short row: the next one follows at once.
+  uint64_t parse_level(size_t level) {
     if (level == shape_.size()) {
-      store(start, parse_element());
+      if (++state_.initializers > kMaxInitializers)
+        lexer_.fail(fmt::format("more than {} initial values", kMaxInitializers));
+      variable_.initializer.push_back(parse_element());
       return 1;
     }
     const Lexer::Nested nested(lexer_);
@@ -68,17 +70,9 @@ class InitializerParser {
     for (; !lexer_.accept("}"); ++count) {
       if (count > 0) lexer_.expect(",");
       if (count == shape_[level] && count > 0) lexer_.fail("an initialiser has too many elements");
-      parse_level(level + 1, start + count * stride, level + 1 < shape_.size() ? stride / shape_[level + 1] : 1);
+      parse_level(level + 1);
     }
     return count;
-  }
-
-  void store(uint64_t position, Initializer element) {
-    state_.initializers += position + 1 - variable_.initializer.size();
-    if (state_.initializers > kMaxInitializers)
-      lexer_.fail(fmt::format("more than {} initial values", kMaxInitializers));
-    variable_.initializer.resize(position, {Operand::integer(0)});
-    variable_.initializer.push_back(std::move(element));
   }
 
   Initializer parse_element() {

@@ -1,0 +1,1 @@
+cuvet_add_suite(ptx_tests fuzz_exercise cuvet_kernels test_support)

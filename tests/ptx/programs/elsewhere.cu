@@ -1,0 +1,1 @@
+__device__ void elsewhere(int* out) { out[threadIdx.x] = 1; }

@@ -53,7 +53,10 @@ void can_access_peer(Call& /*call*/, int* out, int ordinal, int peer) {
   required(out) = 0;
 }
 
-void enable_peer_access(Call& /*call*/) { fail(cudaErrorInvalidDevice); }
+void enable_peer_access(Call& /*call*/, int peer) {
+  require_device_zero(peer);
+  fail(cudaErrorPeerAccessUnsupported);
+}
 
 void disable_peer_access(Call& /*call*/, int peer) {
   require_device_zero(peer);

@@ -36,8 +36,11 @@ constexpr std::pair<cudaError_t, const char*> kMessages[] = {
     {cudaErrorLaunchFailure, "unspecified launch failure"},
     {cudaErrorCooperativeLaunchTooLarge, "too many blocks in cooperative launch"},
     {cudaErrorNotPermitted, "operation not permitted"},
+    {cudaErrorNotSupported, "operation not supported"},
     {cudaErrorStreamCaptureUnsupported, "operation not permitted when stream is capturing"},
     {cudaErrorStreamCaptureInvalidated, "operation failed due to a previous error during capture"},
+    {cudaErrorStreamCaptureUnjoined, "capturing stream has unjoined work"},
+    {cudaErrorStreamCaptureImplicit, "operation would make the legacy stream depend on a capturing blocking stream"},
     {cudaErrorUnknown, "unknown error"},
 };
 

@@ -7,20 +7,21 @@
 namespace cuvet::cpu {
 namespace {
 
-void submit(Call& call, const LaunchRequest& request, cudaStream_t stream) {
+void submit(Call& call, const LaunchRequest& request, cudaStream_t stream, RuntimeVersion version) {
   Device& device = call.begin_queued(request.launch, stream);
-  KernelWork work = request.check(device);
+  KernelWork work = request.check(device, version);
   device.memory.checks().prepare_launch(request.launch.kernel);
   call.submit(std::move(work));
 }
 
-template <bool kCooperative>
+template <RuntimeVersion kVersion, bool kCooperative>
 void launch(Call& call, const void* function, dim3 grid, dim3 block, void** arguments, std::size_t dynamic_shared,
             cudaStream_t stream) {
-  submit(call, {function, grid, block, arguments, dynamic_shared, kCooperative}, stream);
+  submit(call, {function, grid, block, arguments, dynamic_shared, kCooperative}, stream, kVersion);
 }
 
 // The attributes that are not named here only tune a GPU, or let it start a kernel early.
+template <RuntimeVersion kVersion>
 void launch_extended(Call& call, const cudaLaunchConfig_t* configuration, const void* function, void** arguments) {
   const cudaLaunchConfig_t& shape = required(configuration);
   bool cooperative = false;
@@ -35,7 +36,7 @@ void launch_extended(Call& call, const cudaLaunchConfig_t* configuration, const 
       refuse("a launch in thread block clusters");
     }
   }
-  submit(call, {function, shape.gridDim, shape.blockDim, arguments, shape.dynamicSmemBytes, cooperative}, shape.stream);
+  submit(call, {function, shape.gridDim, shape.blockDim, arguments, shape.dynamicSmemBytes, cooperative}, shape.stream, kVersion);
   for (cudaEvent_t event : events) call.device().streams.record(*call.stream(), call.device().events.get(event));
 }
 
@@ -96,13 +97,18 @@ void get_available_shared(Call& call, std::size_t* out, const void* function, in
   required(out) = dynamic_shared_for(kernel_of(call, function), blocks, threads);
 }
 
+template <RuntimeVersion kVersion>
+void add_launches(Entries& entries) {
+  entries.add<"cudaLaunchKernel", launch<kVersion, false>>();
+  entries.add<"cudaLaunchKernel", launch<kVersion, false>>("__cudaLaunchKernel");
+  entries.add<"cudaLaunchCooperativeKernel", launch<kVersion, true>>();
+  entries.add<"cudaLaunchKernelExC", launch_extended<kVersion>>();
+}
+
 }  // namespace
 
 void add_kernel_entries(Entries& entries) {
-  entries.add<"cudaLaunchKernel", launch<false>>();
-  entries.add<"cudaLaunchKernel", launch<false>>("__cudaLaunchKernel");
-  entries.add<"cudaLaunchCooperativeKernel", launch<true>>();
-  entries.add<"cudaLaunchKernelExC", launch_extended>();
+  entries.is_cuda_12() ? add_launches<RuntimeVersion::Cuda12>(entries) : add_launches<RuntimeVersion::Cuda13>(entries);
   entries.add<"cudaFuncGetAttributes", get_attributes>();
   entries.add<"cudaFuncSetAttribute", set_attribute>();
   entries.add<"cudaKernelSetAttributeForDevice", set_attribute>();

@@ -29,6 +29,7 @@ void free_async(Call& call, void* pointer, cudaStream_t handle) {
   if (pointer == nullptr) return;
   const bool captured = device.streams.is_capturing(*stream);
   const Allocation allocation = device.memory.retire(address_of(pointer), [&](const Allocation& a) {
+    require(a.kind != MemoryKind::Managed, cudaErrorNotSupported);
     return captured ? a.owned_by_graph : a.kind == MemoryKind::Device;
   });
   call.submit(FreeWork{});

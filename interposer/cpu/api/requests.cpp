@@ -3,7 +3,6 @@
 #include <cstring>
 
 #include "interposer/cpu/device/occupancy.h"
-#include "interposer/cpu/device/properties.h"
 
 namespace cuvet::cpu {
 namespace {
@@ -65,11 +64,12 @@ bool fits(cuvet::Dim3 shape, cuvet::Dim3 limit) {
 
 std::uint64_t volume_of(cuvet::Dim3 shape) { return std::uint64_t{shape.x} * shape.y * shape.z; }
 
-cudaError_t launch_error(const LoadedKernel& kernel, const cuvet::Launch& launch) {
-  if (!fits(launch.grid, kLimits.grid) || !fits(launch.block, kLimits.block)) return cudaErrorInvalidValue;
+cudaError_t launch_error(const LoadedKernel& kernel, const cuvet::Launch& launch, RuntimeVersion version) {
   const std::uint64_t threads = volume_of(launch.block);
-  const std::uint32_t bound = kernel.code->max_threads;
-  if (threads > (bound != 0 ? bound : kLimits.threads_per_block)) return cudaErrorInvalidValue;
+  if (!fits(launch.grid, kLimits.grid) || !fits(launch.block, kLimits.block) || threads > kLimits.threads_per_block) {
+    return version == RuntimeVersion::Cuda12 ? cudaErrorInvalidConfiguration : cudaErrorInvalidValue;
+  }
+  if (kernel.code->max_threads != 0 && threads > kernel.code->max_threads) return cudaErrorInvalidValue;
   if (const auto& shape = kernel.code->required_block;
       shape && launch.block != cuvet::Dim3{shape->x, shape->y, shape->z}) {
     return cudaErrorInvalidValue;
@@ -117,7 +117,7 @@ CopyWork CopyRequest::check(Device& device) const {
   };
   if (is_empty(copy.extent)) return {.extent = copy.extent};
   require(has_room_for_rows(copy.to, copy.extent) && has_room_for_rows(copy.from, copy.extent),
-          cudaErrorInvalidPitchValue);
+          copy.extent.rows > 1 ? cudaErrorInvalidPitchValue : cudaErrorInvalidValue);
   require(direction != Direction::Invalid && agrees(copy.to, to_device) && agrees(copy.from, from_device),
           cudaErrorInvalidMemcpyDirection);
   const auto rows = [&](const Region& side, const ArrayPlace& place, bool on_device) {
@@ -144,23 +144,27 @@ LaunchRequest::LaunchRequest(const void* function, dim3 grid, dim3 block, void**
              .block = {block.x, block.y, block.z},
              .dynamic_shared = dynamic_shared,
              .cooperative = cooperative} {
-  if (kernel == nullptr) return;
+  if (kernel == nullptr) {
+    error = function != nullptr ? cudaErrorInvalidResourceHandle : cudaErrorInvalidDeviceFunction;
+    return;
+  }
   if (kernel->id == 0) Device::instance().modules.announce(*kernel);
   launch.kernel = kernel->id;
   launch.arguments.resize(kernel->code->parameter_bytes);
-  has_arguments = arguments != nullptr || launch.arguments.empty();
-  if (!has_arguments) return;
+  if (arguments == nullptr && !launch.arguments.empty()) {
+    error = cudaErrorInvalidValue;
+    return;
+  }
   for (const auto& [offset, size] : kernel->code->parameters) {
     std::memcpy(launch.arguments.data() + offset, *arguments++, size);
   }
 }
 
-KernelWork LaunchRequest::check(Device& device) const {
-  require(kernel != nullptr, cudaErrorInvalidResourceHandle);
-  require(has_arguments);
-  if (const cudaError_t error = launch_error(*kernel, launch); error != cudaSuccess) {
+KernelWork LaunchRequest::check(Device& device, RuntimeVersion version) const {
+  if (error != cudaSuccess) fail(error);
+  if (const cudaError_t code = launch_error(*kernel, launch, version); code != cudaSuccess) {
     device.modules.announce(*kernel);
-    fail(error);
+    fail(code);
   }
   return {kernel,
           {launch.grid.x, launch.grid.y, launch.grid.z},

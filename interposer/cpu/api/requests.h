@@ -2,6 +2,7 @@
 #pragma once
 
 #include "interposer/cpu/api/call.h"
+#include "interposer/cpu/device/properties.h"
 
 namespace cuvet::cpu {
 
@@ -39,9 +40,9 @@ struct LaunchRequest {
 
   LoadedKernel* kernel = nullptr;
   cuvet::Launch launch;
-  bool has_arguments = true;
+  cudaError_t error = cudaSuccess;  // for a function or arguments that are missing
 
-  KernelWork check(Device& device) const;
+  KernelWork check(Device& device, RuntimeVersion version = RuntimeVersion::Cuda13) const;
 };
 
 }  // namespace cuvet::cpu

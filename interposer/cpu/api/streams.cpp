@@ -87,7 +87,7 @@ void wait_for_event(Call& call, cudaEvent_t event) {
 }
 
 void elapsed_time(Call& call, float* milliseconds, cudaEvent_t start, cudaEvent_t end) {
-  Device& device = call.device();
+  Device& device = call.begin_blocking(describe::wait_event(end, true));
   const auto timed = [&](cudaEvent_t handle) {
     const auto event = device.events.get(handle);
     Recording recording = device.streams.recording(*event);

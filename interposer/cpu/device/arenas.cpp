@@ -13,6 +13,9 @@
 namespace cuvet::cpu {
 namespace {
 
+// Managed memory may be larger than the device's and the host's together.
+constexpr std::size_t kOversubscription = 4;
+
 // A GPU's host has at least as much memory as the GPU.
 std::size_t host_memory() {
   struct sysinfo info {};
@@ -49,7 +52,7 @@ Arena& Arenas::for_kind(MemoryKind kind) {
   if (is_device_only(kind)) return device_;
   if (kind == MemoryKind::Managed) {
     if (!managed_)
-      managed_.emplace(executor_, kDeviceMemory + host_memory(), kAllocationStep, Arena::HostAccess::Allowed);
+      managed_.emplace(executor_, kOversubscription * host_memory(), kAllocationStep, Arena::HostAccess::Allowed);
     return *managed_;
   }
   // Whole pages, so that one allocation can be protected without its neighbours.

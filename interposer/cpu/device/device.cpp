@@ -74,7 +74,7 @@ void Device::set_defaults() {
   limits_[cudaLimitPrintfFifoSize] = 8650752;
   limits_[cudaLimitDevRuntimePendingLaunchCount] = 2048;
   limits_[cudaLimitMaxL2FetchGranularity] = 64;
-  limits_[cudaLimitPersistingL2CacheSize] = 0;
+  limits_[cudaLimitPersistingL2CacheSize] = 9830400;
   flags = 0;
   current_pool = default_pool = pools.add(std::make_shared<Pool>());
   fault_ = sticky_error_ = cudaSuccess;

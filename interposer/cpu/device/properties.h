@@ -11,7 +11,7 @@ namespace cuvet::cpu {
 
 enum class RuntimeVersion : std::uint8_t { Cuda12, Cuda13 };
 
-constexpr std::size_t kDeviceMemory = std::size_t{80} << 30;
+constexpr std::size_t kDeviceMemory = 85'017'493'504;
 constexpr std::size_t kAllocationStep = 512;
 constexpr DeviceLimits kLimits{.memory = kDeviceMemory};
 constexpr const char* kDeviceName = "cuvet CPU device";

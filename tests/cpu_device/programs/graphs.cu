@@ -55,7 +55,8 @@ void captured_work_runs_only_when_replayed() {
 #else
   OK(cudaGraphGetEdges(graph, nullptr, nullptr, &edges));
 #endif
-  EXPECT(nodes == 3 && edges == 2);
+  EXPECT(nodes == 3);
+  EXPECT_EQ(edges, 3);
   const cudaGraphExec_t executable = instantiate(graph);
   OK(cudaGraphDestroy(graph));
   EXPECT_EQ(replay(executable, 2), 123123);

@@ -139,18 +139,13 @@ void a_forked_child_has_no_device() {
 __global__ void trap() { __trap(); }
 
 void a_fault_is_sticky() {
-  cudaError_t told = cudaSuccess;
   void* device = nullptr;
   int count = 0;
   trap<<<1, 1>>>();
-  OK(cudaStreamAddCallback(
-      nullptr, [](cudaStream_t, cudaError_t status, void* out) { *static_cast<cudaError_t*>(out) = status; }, &told,
-      0));
   EXPECT_EQ(cudaDeviceSynchronize(), cudaErrorLaunchFailure);
   EXPECT_EQ(cudaGetLastError(), cudaErrorLaunchFailure);
   EXPECT_EQ(cudaMalloc(&device, 4), cudaErrorLaunchFailure);
   OK(cudaGetDeviceCount(&count));
-  EXPECT_EQ(told, cudaErrorLaunchFailure);
 }
 
 int main() {

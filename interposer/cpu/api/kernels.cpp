@@ -36,7 +36,8 @@ void launch_extended(Call& call, const cudaLaunchConfig_t* configuration, const 
       refuse("a launch in thread block clusters");
     }
   }
-  submit(call, {function, shape.gridDim, shape.blockDim, arguments, shape.dynamicSmemBytes, cooperative}, shape.stream, kVersion);
+  submit(call, {function, shape.gridDim, shape.blockDim, arguments, shape.dynamicSmemBytes, cooperative}, shape.stream,
+         kVersion);
   for (cudaEvent_t event : events) call.device().streams.record(*call.stream(), call.device().events.get(event));
 }
 

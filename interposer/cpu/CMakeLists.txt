@@ -1,7 +1,4 @@
 cuvet_add_folders(executor)
-if(NOT TARGET cuvet_executor OR NOT TARGET cuvet_checks)
-  return()
-endif()
 
 # One row for each function that the driver exports, by the names that cuda.h makes programs link to.
 file(READ ${CUVET_CUDA_INCLUDE}/cuda.h header)

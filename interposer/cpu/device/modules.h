@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "interposer/checks/checked_module.h"
 #include "interposer/cpu/device/memory.h"
 #include "interposer/cpu/device/registry.h"
 #include "ptx/cubin.h"

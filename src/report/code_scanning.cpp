@@ -25,9 +25,9 @@ std::string dump(const Json& json) { return json.dump(1, ' ', false, Json::error
 
 Json text(const std::string& words) { return {{"text", words}}; }
 
-// In a SARIF message, brackets make links and braces make placeholders.
+// In a SARIF message, [text](target) makes a link and braces make placeholders.
 Json message(const std::string& words) {
-  std::string escaped = replace_all(replace_all(words, "[", "\\["), "]", "\\]");
+  std::string escaped = replace_all(words, "](", "\\](");
   return text(replace_all(replace_all(escaped, "{", "{{"), "}", "}}"));
 }
 

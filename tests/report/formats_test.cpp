@@ -148,10 +148,10 @@ TEST_F(Sarif, HasWhatGitHubImports) {
 
 TEST_F(Sarif, EscapesPathsLinksAndPlaceholders) {
   sample["findings"][0]["location"]["file"] = "my src/a#1:é.cu";
-  sample["findings"][0]["message"] = "table[3](2) {0}";
+  sample["findings"][0]["message"] = "a[1] table[3](2) {0}";
   Json result = Json::parse(rendered("--sarif"))["runs"][0]["results"][0];
   EXPECT_EQ(result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"], "my%20src/a%231%3A%C3%A9.cu");
-  EXPECT_THAT(result["message"]["text"].get<std::string>(), testing::StartsWith(R"(table\[3\](2) {{0}})"));
+  EXPECT_THAT(result["message"]["text"].get<std::string>(), testing::StartsWith(R"(a[1] table[3\](2) {{0}})"));
 }
 
 TEST_F(SavedReport, CodeQualityHasAPlaceAndAFingerprintForEachFinding) {

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "rules/evidence/naming.h"
 #include "rules/evidence/spelling.h"
 #include "rules/evidence/wording.h"
@@ -21,7 +23,7 @@ class AddressOfPointer : public Rule {
     for (const Side& side : call.sides()) {
       if (side.region.named || side.span() == 0) continue;
       if (is_pageable(side.pointer().kind) && side.first_word.base != 0) {
-        if (!means_device_pointer(call, side) && !means_host_pointer(side)) continue;
+        if (!means_device_pointer(call, side) && !means_host_pointer(call, side)) continue;
         if (Allocation* meant = run_.allocations.find(side.first_word)) {
           return meant->spoiled = blame_address(call, side.pointer(), meant->kind, side.role());
         }
@@ -87,12 +89,19 @@ class AddressOfPointer : public Rule {
   }
 
   // A pointer or container that holds a host buffer stands where that buffer is due.
-  static bool means_host_pointer(const Side& side) {
+  static bool means_host_pointer(const Call& call, const Side& side) {
     const Pointer& buffer = side.first_word;
     if (is_device_only(buffer.kind) || buffer.offset() != 0 || side.span() > buffer.size) return false;
     if (side.room.exact) return side.overruns() && (side.room.size() == sizeof(Address) || side.span() == buffer.size);
-    // A destination may hold any stale pointer.
-    return side.span() == buffer.size && side.span() > kLargestLookalike && (side.overruns() || !side.written);
+    if (side.span() != buffer.size || side.span() <= kLargestLookalike) return false;
+    // A destination may hold any stale pointer, and a square matrix of doubles has rows as large as its table of rows.
+    return side.overruns() || (!side.written && !is_table(*call.as<Copy>()));
+  }
+
+  static bool is_table(const Copy& copy) {
+    const std::uint64_t pointers =
+        std::count_if(copy.words.begin(), copy.words.end(), [](const Word& word) { return word.value.base != 0; });
+    return pointers * kLargestLookalike >= std::min(copy.extent.width, kScannedBytes);
   }
 
   // One pointer's worth is uploaded from the start of a device array.

@@ -48,13 +48,20 @@ class CopyDirection : public Rule {
     const Allocation* allocation = run_.allocations.find(wrong->pointer());
     relate(finding, fmt::format("the {} is allocated here", wrong->role()),
            allocation != nullptr ? allocation->made.stack : wrong->pointer().allocated_at);
-    const bool onto_itself = other != nullptr && other->pointer().address == wrong->pointer().address;
-    if (call.succeeded() && !onto_itself) {
+    if (call.succeeded() && does_what_was_meant(*wrong, other, allocation)) {
       finding.severity = Severity::Warning;
       add_note(finding, "this driver went by the pointers and made the copy, but CUDA leaves the result undefined");
     }
     finding.fix = fix(*copy, *wrong, other);
     return &finding;
+  }
+
+  // Data that the device holds is moved on the device. Otherwise a buffer on the host was meant, and is missed.
+  static bool does_what_was_meant(const Side& wrong, const Side* other, const Allocation* allocation) {
+    if (wrong.written || allocation == nullptr ||
+        (other != nullptr && other->pointer().address == wrong.pointer().address))
+      return false;
+    return !allocation->untouched_by_kernels() || allocation->copied_into(0, allocation->size);
   }
 
   std::string fix(const Copy& copy, const Side& wrong, const Side* other) {

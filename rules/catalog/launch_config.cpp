@@ -166,7 +166,7 @@ class LaunchConfig : public Rule {
     } else if (const auto* launch = call.as<Launch>(); launch != nullptr && call.succeeded()) {
       publish_unseen();
       std::erase_if(attempts_, [&](const Attempt& attempt) { return does_the_work(*launch, attempt); });
-    } else if (call.side_count != 0 && run_.program.result_use(call.place.stack) == Use::Discarded) {
+    } else if (call.side_count != 0) {
       publish_unseen();
     }
   }

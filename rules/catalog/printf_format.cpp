@@ -16,7 +16,6 @@ struct Conversion {
 
 struct Mismatch {
   std::string message, fix;
-  bool harmless = false;
 };
 
 std::vector<Conversion> conversions_of(std::string_view format) {
@@ -80,7 +79,6 @@ std::optional<Mismatch> first_mismatch(const std::vector<Conversion>& conversion
   for (const Conversion& conversion : conversions) wanted = aligned(wanted, conversion.size) + conversion.size;
   const bool same_total = !arguments.empty() && wanted == arguments.back().offset + arguments.back().size;
 
-  std::optional<Mismatch> harmless;
   std::size_t next = 0;
   for (std::size_t i = 0; i < conversions.size(); ++i, ++next) {
     const Conversion& conversion = conversions[i];
@@ -102,15 +100,13 @@ std::optional<Mismatch> first_mismatch(const std::vector<Conversion>& conversion
 
     Mismatch mismatch{fmt::format("printf reads {} for `{}`, but argument {} is {}", expected_phrase(conversion),
                                   conversion.text, i + 2, type_phrase(argument)),
-                      fmt::format("use {} for it", fitting_conversion(argument, conversion)),
-                      half_read && !shifts_next};
+                      fmt::format("use {} for it", fitting_conversion(argument, conversion))};
     if (half_read && conversion.length_unknown)
       mismatch.message =
           fmt::format("printf on the device does not know `{}`, and garbles the argument after it", conversion.text);
-    if (!mismatch.harmless) return mismatch;
-    if (!harmless) harmless = mismatch;
+    return mismatch;
   }
-  return harmless;
+  return std::nullopt;
 }
 
 class PrintfFormat : public Rule {
@@ -149,9 +145,8 @@ class PrintfFormat : public Rule {
       add_note(finding, fmt::format("in {}, the format is \"{}\"", kernel_phrase(run_, launch.as<Launch>()->kernel),
                                     format.substr(0, format.find('\n'))));
     }
-    add_note(finding, mismatch->harmless ? "only the low 32 bits are printed"
-                                         : "the data may well be right: it is the printing that goes wrong");
-    if (mismatch->harmless) finding.severity = Severity::Warning;
+    add_note(finding, "the data may well be right: it is the printing that goes wrong");
+
     finding.fix = mismatch->fix;
   }
 

@@ -139,6 +139,23 @@ SizeSpelling spell_size(Run& run, const Place& place) {
   return spelling;
 }
 
+bool SizeSpelling::reads_as_count() const {
+  const auto may_be_bytes = [](std::string name) {
+    std::transform(name.begin(), name.end(), name.begin(), [](unsigned char c) { return std::tolower(c); });
+    return name.find("byte") != std::string::npos ||
+           (name.find("size") != std::string::npos && !name.ends_with("size()"));
+  };
+  return !text.empty() && sizeofs.empty() && std::none_of(factors.begin(), factors.end(), may_be_bytes);
+}
+
+bool is_given_to(Run& run, const LaunchRecord& launch, const std::string& text) {
+  if (text.empty() || std::isdigit(static_cast<unsigned char>(text.front())) != 0) return false;
+  const std::string& name = run.kernels.summary(launch.launch.kernel).name;
+  const std::vector<std::string> arguments =
+      run.program.argument_texts(launch.place.stack, name.substr(0, name.find('<')));
+  return std::find(arguments.begin(), arguments.end(), text) != arguments.end();
+}
+
 SizeSpelling spell_block_size(Run& run, const Pointer& block) {
   return spell_size(run, {.stack = block.allocated_at, .api = "malloc"});
 }

@@ -19,6 +19,14 @@ std::uint64_t whole_of(const Side& side, const Side* peer, const Allocation& all
   return side.pointer().offset() == 0 && part < whole && (whole * 2 % part == 0 || part == sizeof(Address)) ? whole : 0;
 }
 
+// Unknown unless the launch is given the allocation's first byte.
+ArgumentUse use_of_allocation(Run& run, const Launch& launch, const Allocation& allocation) {
+  for (const Word& word : launch.words) {
+    if (word.value.address == allocation.base) return use_of_argument(run, launch, word.offset);
+  }
+  return {};
+}
+
 bool has_count(const std::vector<CountHint>& hints, std::uint64_t count) {
   return std::any_of(hints.begin(), hints.end(), [&](const CountHint& hint) { return hint.count == count; });
 }
@@ -46,19 +54,7 @@ void ShortTransfers::observe(const Call& call) {
 void ShortTransfers::note_transfer(const Call& call, const Side& side, Allocation& allocation) {
   const Side* peer = call.opposite(side);
   auto& kept = side.written ? fills_ : reads_;
-  if (!side.written && !fills_.empty()) {
-    // A copy back of the whole, with no kernel in between.
-    const auto fill = fills_.find(allocation.id);
-    if (fill != fills_.end() && side.pointer().offset() == 0 && side.extent.width == fill->second.whole &&
-        allocation.untouched_by_kernels() && !fill->second.written_before && budget_.allows(fill->second.place.stack)) {
-      const auto suspicion = suspect(fill->second, allocation, nullptr);
-      if (suspicion && (suspicion->spelled || suspicion->peer_agrees)) {
-        accept_({suspicion->mistake, fmt::format("{} fetches the part that was left out", call.place.api),
-                 run_.program.locate(call.place.stack), &allocation});
-      }
-    }
-  }
-
+  if (!side.written && !fills_.empty()) judge_fetch(call, side, allocation);
   const std::uint64_t whole = call.by_library || allocation.by_library ? 0 : whole_of(side, peer, allocation);
   const Transfer* before = allocation.traffic ? &allocation.traffic->last_read : nullptr;
   const bool fetched_already =
@@ -77,6 +73,32 @@ void ShortTransfers::note_transfer(const Call& call, const Side& side, Allocatio
                          .whole = whole,
                          .written_before = repeats ? old->second.written_before : rest_written,
                          .after_scalar = last_scalar_read_ > last_launch_};
+}
+
+// The whole buffer is copied out after only a part was filled.
+void ShortTransfers::judge_fetch(const Call& call, const Side& side, Allocation& allocation) {
+  const auto found = fills_.find(allocation.id);
+  if (found == fills_.end() || side.pointer().offset() != 0 || side.extent.width != found->second.whole) return;
+  const Short& fill = found->second;
+  if (allocation.spoiled != nullptr || !budget_.allows(fill.place.stack)) return;
+  const LaunchRecord* launch = allocation.last_launch();
+  const auto suspicion = suspect(fill, allocation, launch);
+  if (!suspicion) return;
+
+  bool certain = suspicion->spelled;
+  if (allocation.untouched_by_kernels()) {
+    certain = certain || (!fill.written_before && suspicion->peer_agrees);
+  } else if (launch != nullptr) {
+    const ArgumentUse use = use_of_allocation(run_, launch->launch, allocation);
+    const bool reads_rest = use.read_end > fill.side.span();
+    if (use.write_end > fill.side.span() && !reads_rest) return;
+    const bool by_count =
+        !fill.written_before && suspicion->count_agrees && suspicion->mistake.kind == SizeMistake::Kind::Count;
+    certain = certain || (by_count && use.known && (!fill.peer || (reads_rest && suspicion->peer_agrees)));
+  }
+  if (!certain) return;
+  accept_({suspicion->mistake, fmt::format("{} fetches the part that was left out", call.place.api),
+           run_.program.locate(call.place.stack), &allocation});
 }
 
 void ShortTransfers::note_launch(const Call& call, const Launch& launch) {
@@ -132,6 +154,8 @@ std::optional<ShortTransfers::Suspicion> ShortTransfers::suspect(const Short& pa
     const bool told_part = std::count(arguments.begin(), arguments.end(), mistake->bytes / element.size) != 0 &&
                            std::count(arguments.begin(), arguments.end(), count) != 0;
     suspicion.count_agrees = !told_part && has_count(launch_hints(run_, launch->launch), count);
+    if (mistake->kind == SizeMistake::Kind::Count && is_given_to(run_, *launch, mistake->spelling.text))
+      suspicion.spelled = true;
   }
   // Eight bytes are fetched from the front of a buffer for many good reasons.
   if (mistake->kind == SizeMistake::Kind::Pointer && !suspicion.spelled && !part.side.written) {
@@ -201,15 +225,11 @@ bool ShortTransfers::was_produced(const Short& read, const Allocation& allocatio
   const LaunchRecord* launch = allocation.last_launch();
   const bool prefilled = allocation.copied_into(read.side.span(), allocation.size);
   if (launch == nullptr) return prefilled && allocation.untouched_by_kernels() && allocation.traffic->uploads != 0;
-  for (const Word& word : launch->launch.words) {
-    if (word.value.allocation != allocation.id || word.value.offset() != 0) continue;
-    const ArgumentUse use = use_of_argument(run_, launch->launch, word.offset);
-    if (use.write_end >= read.whole) return true;
-    if (use.known && (!use.writes || use.writes_bounded)) continue;
-    if (!prefilled && allocation.filled != 0) return allocation.filled > read.side.span();
-    if (prefilled && suspicion.count_agrees && read.peer && read.peer->room.exact) return true;
-  }
-  return false;
+  const ArgumentUse use = use_of_allocation(run_, launch->launch, allocation);
+  if (use.write_end >= read.whole) return true;
+  if (use.known && (!use.writes || use.writes_bounded)) return false;
+  if (!prefilled) return allocation.filled > read.side.span();
+  return suspicion.count_agrees && read.peer && read.peer->room.exact;
 }
 
 void ShortTransfers::settle(AllocationId id) {

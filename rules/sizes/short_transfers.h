@@ -43,6 +43,7 @@ class ShortTransfers {
   };
 
   void note_transfer(const Call& call, const Side& side, Allocation& allocation);
+  void judge_fetch(const Call& call, const Side& side, Allocation& allocation);
   void note_launch(const Call& call, const Launch& launch);
   std::optional<Suspicion> suspect(const Short& part, Allocation& allocation, const LaunchRecord* launch);
   bool is_spelled(const Short& part, const Allocation& allocation, const SizeMistake& mistake);

@@ -80,6 +80,8 @@ std::vector<CountHint> overrun_hints(Run& run, const BadAccess& access, const Si
     hints.push_back({(use.end() + size - 1) / size,
                      fmt::format("{} reaches {} bytes into it", kernel_phrase(run, access.kernel), use.end())});
   }
+  if (given.spelling.reads_as_count())
+    hints.push_back({given.bytes, fmt::format("`{}` has no sizeof in it", given.spelling.text)});
   // One thread for each element, with the last block rounded up.
   const std::uint64_t threads = volume(launch.grid) * volume(launch.block);
   for (const std::uint64_t unit : {1, 4, 8}) {
@@ -328,7 +330,7 @@ std::optional<SizeMistake> mistake_behind(Run& run, const HostFault& fault) {
   if (offset < allocation->size || offset >= allocation->size * element.size) return std::nullopt;
   SizeMistake given = sized(run, *allocation, std::move(element));
   // Nothing here tells the count, so the source must show that no sizeof was used.
-  if (given.spelling.text.empty()) return std::nullopt;
+  if (!given.spelling.reads_as_count()) return std::nullopt;
   return fit(std::move(given), {{allocation->size, {}}});
 }
 

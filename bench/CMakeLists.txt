@@ -1,0 +1,1 @@
+cuvet_add_folders(rules)

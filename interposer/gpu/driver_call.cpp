@@ -28,6 +28,11 @@ void describe_call(DriverCall& call) {
   if (std::holds_alternative<Allocate>(record.operation)) note_current_context();
 }
 
+bool launches(const DriverCall& call) {
+  return call.record && !call.record->captured &&
+         (call.kernel != nullptr || std::holds_alternative<GraphLaunch>(call.record->operation));
+}
+
 void after_init(CUresult result) {
   if (result == CUDA_SUCCESS) {
     announce_device(0);
@@ -80,7 +85,7 @@ CUresult dispatch(DriverHook& hook, const std::array<RawArgument, 12>& arguments
   if (result != CUDA_SUCCESS && call.kernel != nullptr) announce_limits(*call.kernel);
   if (hook.name == "cuInit") after_init(result);
   open.leave(result);
-  bound_kernel_trace();
+  if (result == CUDA_SUCCESS && launches(call)) bound_kernel_trace();
   return result;
 }
 

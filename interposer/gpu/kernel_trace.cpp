@@ -24,7 +24,8 @@ struct Expected {
 std::array<Expected, 1 << 15> expected_launches;
 
 std::atomic<bool> enabled;
-std::atomic<std::size_t> traced;
+// Either may lag: a graph launch is many kernels, and records wait for the slowest kernel in their buffer.
+std::atomic<std::size_t> launched, traced;
 
 // Later versions of the record only add fields at its end.
 void publish_kernel(const CUpti_ActivityKernel9& record) {
@@ -88,7 +89,7 @@ void stop_kernel_trace() {
 }
 
 void bound_kernel_trace() {
-  if (enabled.load(std::memory_order_relaxed) && traced.load(std::memory_order_relaxed) >= kTracedKernels) disable();
+  if (enabled.load(std::memory_order_relaxed) && (++launched > kTracedKernels || traced >= kTracedKernels)) disable();
 }
 
 void expect_kernels(std::uint32_t correlation, const CallEntered& call) {

@@ -8,7 +8,7 @@ namespace cuvet::gpu {
 
 void start_kernel_trace();
 void stop_kernel_trace();
-// Stops it once kTracedKernels have been published. From a hook, not from a callback.
+// After each successful launch: stops it once it has seen kTracedKernels. At exit CUPTI would crash on that.
 void bound_kernel_trace();
 
 // If the call launches kernels, their records will carry this correlation id.

@@ -150,7 +150,7 @@ void Device::perform(const Work& work, CallId call, StreamId stream) {
 }
 
 void Device::run_kernel(const KernelWork& work, CallId call, StreamId stream) {
-  const Address workspace = work.cooperative ? memory.arenas().take(MemoryKind::Pinned, kGridWorkspaceBytes) : 0;
+  const Address workspace = work.cooperative ? memory.arenas().take(MemoryKind::Device, kGridWorkspaceBytes) : 0;
   const std::uint64_t start = now_ns();
   const LaunchResult result = executor_.run({.kernel = work.kernel->code,
                                              .grid = work.grid,

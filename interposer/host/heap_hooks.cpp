@@ -18,13 +18,39 @@ HostHeap host_heap;
 
 namespace {
 
-constinit NextFunction<void*(std::size_t)> next_malloc("malloc");
-constinit NextFunction<void*(std::size_t, std::size_t)> next_calloc("calloc");
-constinit NextFunction<void*(void*, std::size_t)> next_realloc("realloc");
-constinit NextFunction<void*(std::size_t, std::size_t)> next_aligned_alloc("aligned_alloc");
-constinit NextFunction<void*(std::size_t, std::size_t)> next_memalign("memalign");
-constinit NextFunction<int(void**, std::size_t, std::size_t)> next_posix_memalign("posix_memalign");
-constinit NextFunction<void(void*)> next_free("free");
+struct Allocator {
+  decltype(&::malloc) malloc;
+  decltype(&::calloc) calloc;
+  decltype(&::realloc) realloc;
+  decltype(&::aligned_alloc) aligned_alloc;
+  decltype(&::memalign) memalign;
+  decltype(&::posix_memalign) posix_memalign;
+  decltype(&::free) free;
+};
+Allocator hidden_allocator;
+std::atomic<bool> allocator_found;
+
+// All at once, at the process's first allocation. Later, dlsym could free the message that dlerror is formatting.
+[[gnu::noinline]] void find_allocator() {
+  const auto find = []<typename Function>(Function& function, const char* name) {
+    function = library_symbol<Function>(RTLD_NEXT, name);
+  };
+  find(hidden_allocator.malloc, "malloc");
+  find(hidden_allocator.calloc, "calloc");
+  find(hidden_allocator.realloc, "realloc");
+  find(hidden_allocator.aligned_alloc, "aligned_alloc");
+  find(hidden_allocator.memalign, "memalign");
+  find(hidden_allocator.posix_memalign, "posix_memalign");
+  find(hidden_allocator.free, "free");
+  allocator_found = true;
+}
+
+const Allocator& next() {
+  if (!allocator_found.load(std::memory_order_acquire)) [[unlikely]] {
+    find_allocator();
+  }
+  return hidden_allocator;
+}
 
 // Unwinding costs ten times what malloc does, so each size and caller has a ration of it.
 constexpr unsigned kRationBits = 12;
@@ -74,23 +100,23 @@ void stop_tracing_allocations() { set_rations(0); }
 // given its address in between.
 
 CUVET_EXPORT void* malloc(std::size_t size) noexcept {
-  return track(next_malloc(size), size, __builtin_return_address(0));
+  return track(next().malloc(size), size, __builtin_return_address(0));
 }
 
 CUVET_EXPORT void* calloc(std::size_t count, std::size_t size) noexcept {
-  return track(next_calloc(count, size), count * size, __builtin_return_address(0));
+  return track(next().calloc(count, size), count * size, __builtin_return_address(0));
 }
 
 CUVET_EXPORT void* aligned_alloc(std::size_t alignment, std::size_t size) noexcept {
-  return track(next_aligned_alloc(alignment, size), size, __builtin_return_address(0));
+  return track(next().aligned_alloc(alignment, size), size, __builtin_return_address(0));
 }
 
 CUVET_EXPORT void* memalign(std::size_t alignment, std::size_t size) noexcept {
-  return track(next_memalign(alignment, size), size, __builtin_return_address(0));
+  return track(next().memalign(alignment, size), size, __builtin_return_address(0));
 }
 
 CUVET_EXPORT int posix_memalign(void** block, std::size_t alignment, std::size_t size) noexcept {
-  const int error = next_posix_memalign(block, alignment, size);
+  const int error = next().posix_memalign(block, alignment, size);
   if (error == 0) track(*block, size, __builtin_return_address(0));
   return error;
 }
@@ -99,15 +125,16 @@ CUVET_EXPORT int posix_memalign(void** block, std::size_t alignment, std::size_t
 CUVET_EXPORT void* realloc(void* block, std::size_t size) noexcept {
   const auto address = reinterpret_cast<Address>(block);
   if (!host_heap.remove(address)) check_foreign_free(address, __builtin_return_address(0));
-  return track(next_realloc(block, size), size, __builtin_return_address(0));
+  return track(next().realloc(block, size), size, __builtin_return_address(0));
 }
 
 CUVET_EXPORT void free(void* block) noexcept {
+  if (block == nullptr) return;
   const auto address = reinterpret_cast<Address>(block);
   if (!host_heap.remove(address)) [[unlikely]] {
     check_foreign_free(address, __builtin_return_address(0));
   }
-  next_free(block);
+  next().free(block);
 }
 
 }  // namespace cuvet

@@ -46,6 +46,8 @@ Pointerhood Expressions::pointerhood_of(const Expression& node) const {
       return of(node.b) == Pointerhood::No ? of(node.a) : std::min(of(node.a), Pointerhood::Maybe);
     case Op::And:
       return constant_value(node.b).value_or(0) < 0 ? of(node.a) : Pointerhood::No;
+    case Op::Or:
+      return constant_value(node.b) ? of(node.a) : Pointerhood::No;
     case Op::Select:
       return std::max(of(node.b), of(node.c));
     default:
@@ -114,8 +116,9 @@ ExpressionId Expressions::simplify(Op op, ExpressionId a, int64_t b) {
   if (op == Op::Sub) return with_constant(Op::Add, a, static_cast<int64_t>(-static_cast<uint64_t>(b)));
   if (op == Op::Shl && b >= 0 && b < left.bits)
     return with_constant(Op::Mul, a, static_cast<int64_t>(uint64_t{1} << b));
-  // The compiler adds to an aligned address in this way.
-  if (op == Op::Or && b > 0 && left.pointerhood == Pointerhood::Surely) return with_constant(Op::Add, a, b);
+  // The compiler adds to an aligned stack address in this way.
+  const bool is_on_stack = left.op == Op::Stack || (left.op == Op::Add && nodes_[left.a].op == Op::Stack);
+  if (op == Op::Or && b > 0 && is_on_stack) return with_constant(Op::Add, a, b);
   if ((op == Op::Add || op == Op::Xor) && left.op == op && constant_value(left.b))
     return binary(op, left.a, with_constant(op, left.b, b));
   return kNone;

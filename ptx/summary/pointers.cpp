@@ -43,6 +43,7 @@ class Tracer {
       case Op::And:
         return cases(node.a);
       case Op::Add:
+      case Op::Or:
       case Op::Sub:
         return moved(node);
       case Op::Min:

@@ -27,6 +27,14 @@ struct Displacement {
   bool operator==(const Displacement&) const = default;
 };
 
+// An access in terms of nothing but the launch, the thread's position and the iterations of loops.
+struct AccessFormula {
+  ExpressionId offset = kNone;
+  ExpressionId condition = kNone;
+  std::vector<uint32_t> loops;
+  std::vector<ExpressionId> repeats;  // for each of those
+};
+
 struct TracedAccess {
   bool is_dynamic_shared = false;  // otherwise it goes through the pointer at `argument_offset` of the argument bytes
   uint32_t argument_offset = 0;
@@ -40,9 +48,10 @@ struct TracedAccess {
   SourceStack source;
 
   ExpressionId address = kNone;
-  ExpressionId pointer = kNone;    // the last one followed
-  ExpressionId condition = kNone;  // under which a thread makes the access
-  uint32_t loop = kNone;           // the innermost that it is in
+  ExpressionId pointer = kNone;          // the last one followed
+  ExpressionId condition = kNone;        // under which a thread makes the access
+  uint32_t loop = kNone;                 // the innermost that it is in
+  std::optional<AccessFormula> formula;  // made when it is first needed
 };
 
 struct DevicePrintf {
@@ -102,7 +111,6 @@ struct Footprint {
   std::optional<int64_t> end;
 };
 
-// Adds to the summary's expressions, the first time that it is asked about an access.
 Footprint footprint(Summary& summary, size_t access, const LaunchShape& launch);
 
 }  // namespace cuvet::ptx

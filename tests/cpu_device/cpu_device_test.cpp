@@ -22,7 +22,9 @@ std::string build(const std::string& file, Words flags = {}) {
   return compile_cuda("tests/cpu_device/programs/" + file, flags);
 }
 
-std::string edges() { return compile_cuda("tests/cpu_device/programs/edges.cu", {"-arch=sm_90a"}); }
+std::string edges() {
+  return compile_cuda("tests/cpu_device/programs/edges.cu", {"-gencode", "arch=compute_90a,code=compute_90a"});
+}
 
 // These programs misuse CUDA on purpose, so findings are beside the point.
 Outcome on_cpu(Words command, const RunOptions& options = {}) {

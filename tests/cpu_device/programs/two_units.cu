@@ -15,7 +15,7 @@ int main() {
   int* out = zeroed<int>();
   const int three = 3;
   OK(cudaMemcpyToSymbol(offset, &three, sizeof three));
-  compute<<<1, 1> > >(out);
+  compute<<<1, 1>>>(out);
   EXPECT_EQ(read(out), 43);
   OK(cudaFree(out));
   return finish();

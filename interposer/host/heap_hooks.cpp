@@ -14,7 +14,7 @@
 
 namespace cuvet {
 
-HostHeap host_heap;
+constinit HostHeap host_heap;
 
 namespace {
 

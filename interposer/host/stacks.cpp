@@ -31,7 +31,7 @@ struct StoredStack {
 
 // Static arrays: only the pages in use take memory, and nothing here may call malloc.
 std::array<std::atomic<StackId>, 1 << 15> buckets;
-std::array<StoredStack, kMostStacks> stacks;
+constinit std::array<StoredStack, kMostStacks> stacks{};
 std::array<Address, kMostStacks * 16> all_frames;
 std::atomic<std::size_t> stack_count, frame_count;
 constinit std::mutex announcing;

@@ -171,7 +171,9 @@ static void measure_vectors() {
   measure("scatter_add", sums, [&] { scatter_add<<<n / 256, 256>>>(columns, sums, n); });
 
   const Buffer<float> px(part), py(part), pz(part), vx(part, small_float), vy(part), vz(part), mass(part);
-  measure("struct_of_arrays", px, [&] { struct_of_arrays<<<part / 256, 256>>>({px, py, pz, vx, vy, vz, mass}, 1, part); });
+  measure("struct_of_arrays", px, [&] {
+    struct_of_arrays<<<part / 256, 256>>>({px, py, pz, vx, vy, vz, mass}, 1, part);
+  });
 }
 
 static void measure_others() {

@@ -111,7 +111,12 @@ bool Blocks::make_room() {
 
 std::uint64_t Blocks::reclaimable_bytes() const {
   const std::lock_guard lock(mutex_);
-  return quarantine_bytes_ + stock_bytes_;
+  // The driver takes memory by the page, and small blocks share theirs.
+  std::uint64_t bytes = 0;
+  for (const Span& block : quarantine_) {
+    if (block.end - block.begin > kPageBytes / 2) bytes += round_up(block.end - block.begin, kPageBytes);
+  }
+  return bytes;
 }
 
 void Blocks::release(const std::vector<Address>& blocks) {

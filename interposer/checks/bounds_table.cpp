@@ -11,7 +11,7 @@ using ptx::protocol::kPages;
 
 constexpr std::uint64_t kLeafBytes = kGranules * sizeof(Bounds);
 constexpr std::uint64_t kLeafBatchBytes = 2 << 20;
-constexpr std::uint64_t kMaxLeafBytes = 44 << 20;
+constexpr std::uint64_t kMaxLeafBytes = 36 << 20;
 
 Bounds bounds_of(Span span) { return {static_cast<std::int64_t>(span.begin), static_cast<std::int64_t>(span.end)}; }
 
@@ -57,7 +57,7 @@ Bounds BoundsTable::update_page(Address page, Span changed) {
     changed = whole;
   }
   write_leaf(leaves_[page], changed);
-  return {0, -static_cast<std::int64_t>(leaves_[page])};
+  return {ptx::protocol::kGranuleBits, -static_cast<std::int64_t>(leaves_[page])};
 }
 
 void BoundsTable::write_leaf(Address leaf, Span changed) {

@@ -44,14 +44,15 @@ bool is_selected(const Policy& policy, const std::string& kernel) {
   return (policy.only_kernels.empty() || any_matches(policy.only_kernels)) && !any_matches(policy.skip_kernels);
 }
 
-CheckedModule::CheckedModule(const Policy& policy, std::vector<ptx::Module> originals) {
+CheckedModule::CheckedModule(const Policy& policy, std::vector<ptx::Module> originals, bool takes_limits) {
   for (ptx::Module& module : originals) {
     checks.push_back(
         ptx::add_checks(module, {.bounds = policy.check_bounds,
                                  .alignment = policy.check_alignment,
                                  .initialization = policy.check_initialization,
                                  .selects = [&](const std::string& name) { return is_selected(policy, name); },
-                                 .unit = static_cast<std::uint32_t>(units.size())}));
+                                 .unit = static_cast<std::uint32_t>(units.size()),
+                                 .takes_limits = takes_limits}));
     units.push_back(std::make_shared<const ptx::Module>(std::move(module)));
   }
 }

@@ -1,5 +1,7 @@
 #include "interposer/checks/device_checks.h"
 
+#include <cstring>
+
 #include "interposer/checks/blocks.h"
 #include "interposer/checks/bounds_table.h"
 #include "interposer/checks/pattern_probes.h"
@@ -41,6 +43,13 @@ struct DeviceChecks::State {
     return true;
   }
 
+  bool start_heap() {
+    if (heap_leaves != 0) return true;
+    heap_leaves = allocate_zeroed(protocol::kHeapLeaves * protocol::kHeapLeafBytes);
+    write(control + offsetof(protocol::Control, heap_leaves), heap_leaves);
+    return heap_leaves != 0;
+  }
+
   Device& device;
   Ranges ranges;
   Blocks blocks;
@@ -49,6 +58,7 @@ struct DeviceChecks::State {
   std::mutex mutex;  // for the table and the control block
   BoundsTable table;
   Address control = 0;
+  Address heap_leaves = 0;
   std::atomic<std::uint64_t> written_version = 0;
   std::uint32_t cleared_acquittals = 0;
   Watcher watcher;
@@ -84,7 +94,9 @@ void DeviceChecks::remove(Address address) {
 }
 
 std::uint64_t DeviceChecks::retire(Address address) { return state_->ranges.retire(address); }
-void DeviceChecks::forget(std::uint64_t retired) { state_->ranges.forget(retired); }
+void DeviceChecks::forget(std::uint64_t retired, bool stays_reserved) {
+  state_->ranges.forget(retired, stays_reserved);
+}
 
 std::optional<std::uint32_t> DeviceChecks::fill_word(std::uint64_t bytes) const {
   return state_->blocks.fills(bytes) ? std::optional(protocol::kPattern) : std::nullopt;
@@ -98,8 +110,9 @@ bool DeviceChecks::bind(std::span<const ptx::Checks> units,
     // A linker drops the variable along with the functions that no kernel calls.
     const Address variable = address_of(unit.binding);
     if (variable == 0) continue;
-    if (!state_->start()) return false;
-    const Address slots = state_->allocate_zeroed(unit.sites.size() * protocol::kSlotsPerSite * sizeof(protocol::Slot));
+    if (!state_->start() || (unit.uses_heap && !state_->start_heap())) return false;
+    const Address slots = state_->allocate_zeroed(std::max<std::size_t>(unit.sites.size(), 1) *
+                                                  protocol::kSlotsPerSite * sizeof(protocol::Slot));
     if (slots == 0) return false;
     const std::uint32_t first_site = state_->watcher.add_sites(unit, slots);
     state_->write(variable, protocol::Binding{state_->table.directory(), state_->control, slots, first_site});
@@ -126,6 +139,21 @@ void DeviceChecks::prepare_launch(KernelId kernel) {
     state_->device.finish();
   }
   state_->written_version.store(version, std::memory_order_release);
+}
+
+void DeviceChecks::work_out_limits(std::span<const ptx::Limit> limits, const Bytes& arguments,
+                                   protocol::Bounds* bounds) const {
+  Address pointer = 0;
+  Span usable;
+  for (const ptx::Limit& limit : limits) {
+    const Address previous = pointer;
+    std::memcpy(&pointer, &arguments.at(limit.argument_offset), sizeof pointer);
+    if (pointer != previous) usable = state_->ranges.meant_by(pointer);
+    const bool has_room = usable.end != usable.begin && pointer % limit.alignment == 0;
+    *bounds++ = has_room ? protocol::Bounds{static_cast<std::int64_t>(usable.begin) - limit.low,
+                                            static_cast<std::int64_t>(usable.end) - limit.high}
+                         : protocol::Bounds{1, 0};
+  }
 }
 
 void DeviceChecks::watch_red_zones(KernelId kernel, std::span<const Word> arguments) {

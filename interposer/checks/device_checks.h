@@ -8,6 +8,7 @@
 
 #include "interposer/calls/recorder.h"
 #include "interposer/checks/device.h"
+#include "ptx/rewrite/protocol.h"
 #include "ptx/rewrite/rewrite.h"
 
 namespace cuvet::checks {
@@ -50,7 +51,8 @@ class DeviceChecks {
   // For a stream-ordered free: kernels may use the memory until forget(), even if add() gets its address again.
   // Call forget() once the stream has reached the free; never for memory that a graph owns.
   std::uint64_t retire(Address address);
-  void forget(std::uint64_t retired);
+  // Unless it `stays_reserved`, as a pool's memory does, anything may come to live at the address.
+  void forget(std::uint64_t retired, bool stays_reserved = true);
   // The word to fill a new stream-ordered allocation with, in its stream's order, if it is to be filled.
   std::optional<std::uint32_t> fill_word(std::uint64_t bytes) const;
 
@@ -63,6 +65,8 @@ class DeviceChecks {
   void name_kernel(const std::string& name, KernelId kernel);
   // Before each launch, and with 0 before each graph launch. Cheap unless memory was allocated or freed since the last.
   void prepare_launch(KernelId kernel);
+  // Gives a kernel that takes limits one Bounds for each.
+  void work_out_limits(std::span<const ptx::Limit> limits, const Bytes& arguments, ptx::protocol::Bounds* bounds) const;
   // For a launch with no checks inside: the next drain() looks at the red zones of the blocks in its arguments.
   void watch_red_zones(KernelId kernel, std::span<const Word> arguments);
   // Before a call that waited returns, and at exit: publishes the counts of repeated violations. It costs one load in

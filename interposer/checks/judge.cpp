@@ -45,6 +45,7 @@ Verdict Judge::decide(const Question& question, const ptx::Site& site) {
   if (question.shape & protocol::kUninitialized) return {Kind::Uninitialized};
   if (!(question.shape & protocol::kChecksBounds)) return {Kind::Misaligned};
   if (question.shape & protocol::kFixedExtent) {
+    if ((question.shape & protocol::kHeapBlock) && question.size == 0) return {Kind::Freed};
     const Span variable{question.origin, question.origin + question.size};
     const bool inside = variable.holds(question.address, is_misaligned(question) ? 1 : width_of(question));
     return {inside ? Kind::Misaligned : Kind::OutOfBounds};
@@ -136,7 +137,10 @@ Violation Judge::describe(const Question& question, const ptx::Site& site, const
   };
   if (violation.space != Space::Global) return violation;
   violation.address = recorder_.resolve(question.address);
-  if (question.shape & protocol::kFixedExtent) {
+  if (question.shape & protocol::kHeapBlock) {
+    violation.origin.kind = MemoryKind::DeviceHeap;
+    violation.origin.freed = question.size == 0;
+  } else if (question.shape & protocol::kFixedExtent) {
     violation.origin.kind = MemoryKind::Symbol;
     violation.origin.allocation = recorder_.resolve(question.origin).allocation;
   } else {

@@ -53,6 +53,17 @@ std::optional<Range> Ranges::find(Address address) const {
   return found->second;
 }
 
+Span Ranges::meant_by(Address pointer) const {
+  constexpr std::uint64_t kFurthestShift = 128;
+  const std::lock_guard lock(mutex_);
+  const auto after = ranges_.upper_bound(pointer);
+  if (after != ranges_.begin()) {
+    const Range& range = std::prev(after)->second;
+    if (pointer - range.base <= range.size) return range.usable();
+  }
+  return after != ranges_.end() && after->first - pointer < kFurthestShift ? after->second.usable() : Span{};
+}
+
 Span Ranges::gap_around(Address address) const {
   const std::lock_guard lock(mutex_);
   const auto after = ranges_.upper_bound(address);
@@ -68,7 +79,7 @@ std::uint64_t Ranges::retire(Address base) {
   return found->second.retired = last_retired_;
 }
 
-void Ranges::forget(std::uint64_t retired) {
+void Ranges::forget(std::uint64_t retired, bool keeps_as_freed) {
   const std::lock_guard lock(mutex_);
   const auto node = retired_.extract(retired);
   if (!node) return;
@@ -76,6 +87,8 @@ void Ranges::forget(std::uint64_t retired) {
   if (found == ranges_.end() || found->second.retired != retired) return;
   found->second.freed = true;
   note_change(found->second);
+  // A block that was freed in stream order has gone back to the driver, not into the quarantine.
+  if (!keeps_as_freed || found->second.kind == Range::Kind::Block) ranges_.erase(found);
 }
 
 std::optional<Span> Ranges::find_retired(Address address, std::uint64_t bytes) const {

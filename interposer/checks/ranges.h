@@ -54,12 +54,15 @@ class Ranges {
   void mark_freed(Address base);
   // The range that holds `address`, or whose red zone does.
   std::optional<Range> find(Address address) const;
+  // The memory that a pointer most likely stands for: what it points into or just past, or else what it lies just
+  // before, as the base of an array that counts from one does.
+  Span meant_by(Address pointer) const;
   // The addresses around `address`, which no range holds, that no range holds either.
   Span gap_around(Address address) const;
 
   // A retired range stays valid, whatever replaces it, until it is forgotten. Returns 0 for an unknown base.
   std::uint64_t retire(Address base);
-  void forget(std::uint64_t retired);
+  void forget(std::uint64_t retired, bool keeps_as_freed);
   std::optional<Span> find_retired(Address address, std::uint64_t bytes) const;
 
   // Grows with each change.

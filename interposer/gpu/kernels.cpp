@@ -198,6 +198,8 @@ void note_function_of_kernel(const void* function, const void* kernel) {
     add_kernel(function, known->module, known->seen.name, false);
 }
 
+std::shared_ptr<Module> module_of(const void* handle) { return find_in(registry().modules, handle); }
+
 Kernel* kernel_for_launch(const void* handle, Address caller) {
   if (handle == nullptr) return nullptr;
   Kernel* kernel = nullptr;

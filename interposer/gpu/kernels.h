@@ -13,6 +13,9 @@
 
 namespace cuvet::gpu {
 
+class CheckedCode;
+class CheckedKernel;
+
 // A CUmodule or a CUlibrary.
 struct Module {
   const void* handle = nullptr;
@@ -21,6 +24,7 @@ struct Module {
   const void* image = nullptr;  // null if it could not be kept
   std::string copy;             // what `image` points at, unless it is embedded
   ModuleId id = 0;              // once published
+  std::shared_ptr<CheckedCode> checked;
 
   // Throws ptx::Error.
   ptx::Image open() const;
@@ -33,6 +37,7 @@ struct Kernel {
   std::shared_ptr<Module> module;  // null if it was loaded in a way that no hook sees
   KernelSeen seen;
   std::once_flag first_launch;
+  std::shared_ptr<CheckedKernel> checked;  // null if the original runs
 };
 
 // `caller` is an address in the code that made the call.
@@ -42,6 +47,9 @@ void note_module_of_library(const void* module, const void* library);
 void note_unload(const void* module);
 void note_kernel(const void* handle, const void* module, const char* name, bool is_kernel_handle);
 void note_function_of_kernel(const void* function, const void* kernel);
+
+// Null if no hook saw it being loaded.
+std::shared_ptr<Module> module_of(const void* handle);
 
 // Publishes the kernel and its module the first time. Null if the driver does not know the handle.
 Kernel* kernel_for_launch(const void* handle, Address caller);

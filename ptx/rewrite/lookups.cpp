@@ -13,12 +13,24 @@ using Kind = Operand::Kind;
 
 constexpr uint32_t kMaxArgumentBytes = 4096;
 
-// The address of the entry for `pointer`, in a table at `table` of `entries` entries for 2^bits bytes each.
-Operand entry_address(Builder& code, const Operand& table, const Operand& pointer, uint32_t bits, uint32_t entries) {
-  const Operand number = code.resize(code.compute(Type::B64, "shr.u64", {pointer, Operand::integer(bits)}), Type::B32);
-  const Operand index = code.compute(Type::B32, "and.b32", {number, Operand::integer(entries - 1)});
+Operand entry_address(Builder& code, const Operand& table, const Operand& index) {
   return Operand::address(
       code.compute(Type::B64, "mad.wide.u32", {index, Operand::integer(sizeof(protocol::Bounds)), table}));
+}
+
+Operand page_entry(Builder& code, const Operand& directory, const Operand& pointer) {
+  const Operand page = code.compute(Type::B64, "shr.u64", {pointer, Operand::integer(protocol::kPageBits)});
+  return entry_address(
+      code, directory,
+      code.compute(Type::B32, "and.b32", {code.resize(page, Type::B32), Operand::integer(protocol::kPages - 1)}));
+}
+
+// `extent` holds the entry of a page that has a leaf.
+Operand granule_entry(Builder& code, const Extent& extent) {
+  const Operand offset = code.compute(
+      Type::B32, "and.b32", {code.resize(extent.origin, Type::B32), Operand::integer((1 << protocol::kPageBits) - 1)});
+  const Operand index = code.compute(Type::B32, "shr.u32", {offset, code.resize(extent.begin, Type::B32)});
+  return entry_address(code, code.compute(Type::B64, "neg.s64", {extent.end}), index);
 }
 
 }  // namespace
@@ -142,13 +154,9 @@ void Lookups::emit(const Anchor& anchor, Builder& code) {
             {extent.origin, source.is(Kind::Register) ? code.resize(source, Type::B64) : source});
   if (extent.argument_offset) return;
   const Operand bounds = Operand::group(Kind::Vector, {extent.begin, extent.end});
-  const Operand page =
-      entry_address(code, support_.directory(code), extent.origin, protocol::kPageBits, protocol::kPages);
-  code.emit("ld.global.nc.v2.u64", {bounds, page});
+  code.emit("ld.global.nc.v2.u64", {bounds, page_entry(code, support_.directory(code), extent.origin)});
   const Operand has_leaf = code.compute(Type::Pred, "setp.lt.s64", {extent.end, Operand::integer(0)});
-  const Operand leaf = code.compute(Type::B64, "neg.s64", {extent.end});
-  const Operand granule = entry_address(code, leaf, extent.origin, protocol::kGranuleBits, protocol::kGranules);
-  code.emit("ld.global.nc.v2.u64", {bounds, granule}, when(has_leaf));
+  code.emit("ld.global.nc.v2.u64", {bounds, granule_entry(code, extent)}, when(has_leaf));
   if (anchor.may_be_window) widen_for_windows(anchor, code);
 }
 

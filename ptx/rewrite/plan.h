@@ -7,9 +7,6 @@
 
 namespace cuvet::ptx {
 
-// Of one kernel. Half are kept for the plain bounds of its arguments, from which any other limit follows.
-constexpr uint32_t kMaxLimits = 96;
-
 // The memory that an access must stay in.
 struct Extent {
   enum class Kind : uint8_t { None, Variable, SharedMemory, Allocation };

@@ -23,18 +23,24 @@ constexpr uint32_t kGranules = 1 << (kPageBits - kGranuleBits);
 
 // Signed, so that a check may move either end by a constant. Freed memory is empty, and unknown memory is {0, 0}.
 struct alignas(16) Bounds {
-  int64_t begin;
-  int64_t end;  // if negative, the address of a leaf, negated
+  int64_t begin;  // for a leaf, the bits of its granules
+  int64_t end;    // if negative, the address of a leaf, negated
 };
+
+// Kernels keep the leaves of the device heap themselves, with finer granules. Pages past these go unchecked.
+constexpr uint32_t kHeapGranuleBits = 4;
+constexpr uint32_t kHeapLeaves = 8;
+constexpr uint64_t kHeapLeafBytes = sizeof(Bounds) << (kPageBits - kHeapGranuleBits);
 
 // ---- The slow path
 
 // An access as the slow path gets it: its width in bytes, and these.
 enum Shape : uint32_t {
-  kWidthMask = 0xFF,
+  kWidthMask = 0x3F,
   kAlignmentShift = 8,  // the low bits of the address that must be zero
   kSpaceShift = 16,     // a Space: that of the origin
-  kSpaceMask = 0xF,
+  kSpaceMask = 0x7,
+  kHeapBlock = 1 << 19,  // in a Question: the fixed extent is a block of the device heap, and empty if that was freed
   kChecksBounds = 1 << 20,
   kFixedExtent = 1 << 21,    // the origin is the start of a variable, whose size is given
   kNarrowOffset = 1 << 22,   // the address is its origin plus an offset that was widened from 32 bits
@@ -82,6 +88,8 @@ struct Control {
   uint32_t next_allowed;
   uint32_t lock;  // on the mailbox
   uint64_t mailbox;
+  uint64_t heap_leaves;  // 0 until a module uses the heap
+  uint32_t heap_leaves_taken;
 };
 
 // The contents of a rewritten module's one added variable.

@@ -165,6 +165,7 @@ Checks add_checks(Module& module, const CheckOptions& options) {
     if (!regions.empty())
       FunctionRewriter(module, function, support, steps, checks.functions.back().limits).run(regions);
   }
+  checks.uses_heap = options.bounds && support.watch_heap();
   checks.binding = support.finish();
   return checks;
 }

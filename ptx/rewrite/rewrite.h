@@ -35,6 +35,9 @@ struct Site {
   bool dynamic_shared = false;
 };
 
+// Of one kernel. Half are kept for the plain bounds of its arguments, from which any other limit follows.
+constexpr uint32_t kMaxLimits = 96;
+
 // The first and the last address A for which the bytes [A + low, A + high) lie in the allocation that an argument
 // points to. There are none if that pointer is not aligned.
 struct Limit {
@@ -55,6 +58,7 @@ struct Checks {
 
   // The variable that the host fills with a Binding before a kernel runs; empty if nothing needed a check.
   std::string binding;
+  bool uses_heap = false;
   std::vector<Site> sites;
   std::vector<Function> functions;
 };

@@ -26,10 +26,20 @@ __device__ __forceinline__ volatile Slot* slot_of(uint32_t site, uint32_t shape)
   return at<Slot>(__cuvet_binding.slots) + (site * kSlotsPerSite + ((shape & kUninitialized) != 0));
 }
 
+__device__ __forceinline__ volatile Bounds* page_of(uint64_t address) {
+  return at<Bounds>(__cuvet_binding.directory) + (address >> kPageBits) % kPages;
+}
+
+__device__ __forceinline__ bool is_heap(const volatile Bounds* page) {
+  return page->end < 0 && page->begin == kHeapGranuleBits;
+}
+
 __device__ __forceinline__ volatile Bounds* look_up(uint64_t address) {
-  volatile Bounds* page = at<Bounds>(__cuvet_binding.directory) + (address >> kPageBits) % kPages;
+  volatile Bounds* page = page_of(address);
   const int64_t end = page->end;
-  return end < 0 ? at<Bounds>(-end) + (address >> kGranuleBits) % kGranules : page;
+  if (end >= 0) return page;
+  return at<Bounds>(-end) +
+         (static_cast<uint32_t>(address) % (1 << kPageBits) >> (is_heap(page) ? kHeapGranuleBits : kGranuleBits));
 }
 
 __device__ __forceinline__ bool holds(const volatile Bounds* bounds, int64_t address, uint32_t shape) {
@@ -160,7 +170,51 @@ __device__ __forceinline__ bool holds_pattern(uint64_t address, uint32_t shape) 
   return matches > 1;
 }
 
+__device__ __forceinline__ bool has_heap_leaf(uint64_t address) {
+  volatile Bounds* page = page_of(address);
+  while (page->end == 0) {
+    if (control()->lock != 0 || atomicCAS(const_cast<uint32_t*>(&control()->lock), 0, 1) != 0) continue;
+    const uint32_t taken = control()->heap_leaves_taken;
+    if (page->end == 0 && taken < kHeapLeaves) {
+      control()->heap_leaves_taken = taken + 1;
+      page->begin = kHeapGranuleBits;
+      __threadfence();
+      page->end = -(control()->heap_leaves + taken * kHeapLeafBytes);
+    }
+    __threadfence();
+    control()->lock = 0;
+    if (taken == kHeapLeaves) break;
+  }
+  return is_heap(page);
+}
+
+// Enters [begin, end) for the granules of the block of `size` bytes at `begin`.
+__device__ __forceinline__ void mark_heap_block(uint64_t begin, uint64_t end, uint64_t size) {
+#pragma unroll 1
+  for (uint64_t granule = begin; granule < begin + size; granule += 1 << kHeapGranuleBits) {
+    if (!has_heap_leaf(granule)) continue;
+    volatile Bounds* entry = look_up(granule);
+    entry->begin = begin;
+    entry->end = end;
+  }
+  __threadfence();
+}
+
 }  // namespace
+
+extern "C" __device__ __noinline__ void* __cuvet_malloc(size_t size) {
+  void* block = malloc(size);
+  const auto begin = reinterpret_cast<uint64_t>(block);
+  if (block != nullptr) mark_heap_block(begin, begin + size, size);
+  return block;
+}
+
+extern "C" __device__ __noinline__ void __cuvet_free(void* block) {
+  const auto begin = reinterpret_cast<uint64_t>(block);
+  if (is_heap(page_of(begin)) && look_up(begin)->begin == begin)
+    mark_heap_block(begin, begin, look_up(begin)->end - begin);
+  free(block);
+}
 
 // The address comes in two parts, so that callers compute nothing that ptxas could hoist into their quick code.
 // `size` is a fixed extent's or, with a generic address of unknown origin, that of shared memory.
@@ -173,8 +227,15 @@ extern "C" __device__ __noinline__ uint32_t __cuvet_decide(uint64_t base, uint64
     origin -= __cvta_generic_to_shared(reinterpret_cast<void*>(origin));
     shape |= kFixedExtent | static_cast<uint32_t>(Space::Shared) << kSpaceShift;
   }
+  bool passes = is_plainly_valid(address, origin, size, site, shape);
+  if (!passes && !(shape & kFixedExtent) && is_heap(page_of(origin)) && look_up(origin)->begin != 0) {
+    const volatile Bounds* block = look_up(origin);
+    origin = block->begin;
+    size = block->end - origin;
+    shape |= kFixedExtent | kHeapBlock;
+  }
   // Twice at most: for the address, and for the value.
-  for (bool passes = is_plainly_valid(address, origin, size, site, shape);; passes = false) {
+  for (;; passes = false) {
     if (!passes && !stands_trial(address, origin, size, site, shape))
       return shape & kUninitialized ? kYieldZero : kDrop;
     address += shape >> kLaneShift;

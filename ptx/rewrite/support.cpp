@@ -1,5 +1,7 @@
 #include "ptx/rewrite/support.h"
 
+#include <algorithm>
+
 #include "ptx/parser.h"
 #include "ptx/rewrite/protocol.h"
 
@@ -14,6 +16,7 @@ extern "C" const char cuvet_slow_path_ptx[];
 namespace cuvet::ptx {
 namespace {
 
+constexpr std::string_view kDecide = "__cuvet_decide";
 constexpr uint64_t kConstantBankBytes = 65536;
 
 bool has_constant_room(const Module& module) {
@@ -38,9 +41,31 @@ uint32_t Support::binding() {
   return binding_ = module_.variables.size() - 1;
 }
 
-Operand Support::decide() {
+Operand Support::added(std::string_view function) {
   binding();
-  return Operand::named(Operand::Kind::Function, module_.functions.size());
+  const size_t index = std::find(added_.begin(), added_.end(), function) - added_.begin();
+  if (index == added_.size()) added_.push_back(function);
+  return Operand::named(Operand::Kind::Function, module_.functions.size() + index);
+}
+
+Operand Support::decide() { return added(kDecide); }
+
+bool Support::watch_heap() {
+  // Its blocks would pass for the freed ones that they replace.
+  if (module_.find_function("__nv_aligned_device_malloc") != kNone) return false;
+  bool has_calls = false;
+  for (Function& function : module_.functions) {
+    for (Instruction& instruction : function.body) {
+      if (instruction.opcode != Opcode::Call) continue;
+      Operand& target = instruction.operands[Call(instruction).target - instruction.operands.data()];
+      if (!target.is(Operand::Kind::Function) || target.index >= module_.functions.size()) continue;
+      const Function& callee = module_.functions[target.index];
+      if (callee.is_defined || (callee.name != "malloc" && callee.name != "free")) continue;
+      target = added(callee.name == "malloc" ? "__cuvet_malloc" : "__cuvet_free");
+      has_calls = true;
+    }
+  }
+  return has_calls;
 }
 
 Operand Support::directory(Builder& code) {
@@ -65,22 +90,30 @@ Operand Support::shared_end(Builder& code) {
 std::string Support::finish() {
   if (binding_ == kNone) return {};
   static const Module* const kSlowPath = new Module(parse(cuvet_slow_path_ptx));
-  Function function = kSlowPath->functions.at(0);
-  function.name += "_" + suffix_;
-  function.linkage = Linkage::Internal;
-  // The binding is the only variable that it names.
-  for (Instruction& instruction : function.body) {
-    if (instruction.space() != Space::Const) continue;
-    instruction.operands.at(1).elements.at(0).index = binding_;
-    if (module_.variables[binding_].space == Space::Global) instruction.mnemonic.replace(0, 8, "ld.global");
+  for (const std::string_view name : added_) {
+    Function function = kSlowPath->functions.at(kSlowPath->find_function(name));
+    function.name += "_" + suffix_;
+    function.linkage = Linkage::Internal;
+    // It names no variable but the binding, and no function but the one that it stands in for.
+    for (Instruction& instruction : function.body) {
+      for (Operand& operand : instruction.operands) {
+        if (operand.is(Operand::Kind::Function))
+          operand.index = module_.find_function(kSlowPath->functions[operand.index].name);
+      }
+      if (instruction.space() != Space::Const) continue;
+      instruction.operands.at(1).elements.at(0).index = binding_;
+      if (module_.variables[binding_].space == Space::Global) instruction.mnemonic.replace(0, 8, "ld.global");
+    }
+    // A function whose address is taken saves the registers that it uses. Otherwise ptxas adds them to each kernel's.
+    if (name == kDecide) {
+      module_.variables.push_back(
+          {.name = "__cuvet_decide_address_" + suffix_,
+           .linkage = Linkage::Visible,
+           .type = Type::U64,
+           .initializer = {{Operand::named(Operand::Kind::Function, module_.functions.size())}}});
+    }
+    module_.functions.push_back(std::move(function));
   }
-  // A function whose address is taken saves the registers that it uses. Otherwise ptxas adds them to each kernel's.
-  const Operand address = decide();
-  module_.variables.push_back({.name = "__cuvet_decide_address_" + suffix_,
-                               .linkage = Linkage::Visible,
-                               .type = Type::U64,
-                               .initializer = {{address}}});
-  module_.functions.push_back(std::move(function));
   return module_.variables[binding_].name;
 }
 

@@ -16,15 +16,19 @@ class Support {
   // The size of the block's shared memory, as an address in it.
   Operand shared_end(Builder& code);
 
-  // Adds the function, which moves the module's others in memory. Returns the binding's name, or nothing if it is
+  // Sends the module's calls of malloc and free through the functions of slow_path.cu, and says whether it has any.
+  bool watch_heap();
+  // Adds the functions, which moves the module's others in memory. Returns the binding's name, or nothing if it is
   // unused.
   std::string finish();
 
  private:
   uint32_t binding();
+  Operand added(std::string_view function);
 
   Module& module_;
   const std::string suffix_;
+  std::vector<std::string_view> added_;  // the functions that are to follow the module's own
   uint32_t binding_ = kNone;
   uint32_t shared_end_ = kNone;
 };

@@ -1,0 +1,138 @@
+#include "interposer/checks/program_parts.h"
+
+#include <algorithm>
+
+#include "interposer/checks/ranges.h"
+#include "ptx/analysis/call_graph.h"
+#include "ptx/printer.h"
+
+namespace cuvet::checks {
+namespace {
+
+constexpr std::uint32_t kFewestRegisters = 32;  // with these a multiprocessor holds all the threads that it can
+constexpr std::uint32_t kMostRegisters = 255;
+// A multiprocessor has four register files, each of this many registers a lane, which it gives out in eights.
+constexpr std::uint32_t kFileRegisters = 512;
+constexpr std::uint32_t kWarpsAcrossFiles = 4 * 32;
+
+std::uint32_t warps_per_file(std::uint32_t registers) { return kFileRegisters / round_up(registers, 8); }
+std::uint32_t registers_for(std::uint32_t warps) {
+  return std::clamp<std::uint32_t>(round_down(kFileRegisters / std::max(warps, 1U), 8), kFewestRegisters,
+                                   kMostRegisters);
+}
+
+std::uint32_t product_of(const ptx::Directive* directive) {
+  std::uint32_t product = 1;
+  for (const std::uint32_t value : directive->values) product *= value;
+  return product;
+}
+
+// Strings and tables that the compiler made, which nothing writes and the host cannot name.
+bool is_literal(const ptx::Variable& variable) {
+  const std::string_view name = variable.name;
+  return name.starts_with("$str") || name.starts_with("__unnamed_") || name.starts_with("__cudart_") ||
+         name.starts_with("__const_$") || name.starts_with("__PRETTY_FUNCTION__");
+}
+
+// Only a cooperative launch has a use for the driver's registers.
+bool synchronizes_grid(const ptx::Module& module, const ptx::Function& kernel) {
+  const ptx::Reached reached = ptx::reached_from(module, {module.find_function(kernel.name)});
+  for (std::size_t index = 0; index < module.functions.size(); ++index) {
+    if (!reached.functions[index]) continue;
+    for (const ptx::Instruction& instruction : module.functions[index].body) {
+      if (instruction.opcode != ptx::Opcode::Mov) continue;
+      const ptx::Operand& source = instruction.operands.back();
+      if (source.is(ptx::Operand::Kind::Special) &&
+          source.index - static_cast<std::uint32_t>(ptx::Special::Envreg0) < 32) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+std::uint32_t register_limit(const ptx::Module& module, const ptx::Function& kernel, std::uint32_t original) {
+  const std::uint32_t kSpareRegisters = getenv("X_SLACK") ? atoi(getenv("X_SLACK")) : 16;
+  const ptx::Directive* bound = kernel.directive("maxntid");
+  if (bound == nullptr) bound = kernel.directive("reqntid");
+  const std::uint32_t threads = bound != nullptr ? product_of(bound) : 1024;
+  std::uint32_t warps = round_up(threads, kWarpsAcrossFiles) / kWarpsAcrossFiles;
+  if (const ptx::Directive* blocks = kernel.directive("minnctapersm"); blocks != nullptr && bound != nullptr) {
+    warps = round_up(round_up(threads, 32) * product_of(blocks), kWarpsAcrossFiles) / kWarpsAcrossFiles;
+  }
+  if (original == 0) return registers_for(warps);
+  // Spilling a few registers costs less than running fewer threads.
+  const std::uint32_t spare = synchronizes_grid(module, kernel) ? 0 : kSpareRegisters;
+  return registers_for(std::max(std::min(warps, warps_per_file(original)), warps_per_file(original + spare)));
+}
+
+ProgramParts::ProgramParts(const Policy& policy, std::vector<ptx::Module> units,
+                           std::map<std::string, std::uint32_t> registers)
+    : policy_(policy), units_(std::move(units)), registers_(std::move(registers)) {
+  // Debug sections describe a whole module.
+  is_whole_ = units_.size() != 1 || units_[0].is_debug();
+  for (std::uint32_t index = 0; !is_whole_ && index < units_[0].functions.size(); ++index) {
+    const ptx::Module& module = units_[0];
+    if (!module.functions[index].is_kernel) continue;
+    const ptx::Reached reached = ptx::reached_from(module, {index});
+    is_whole_ = reached.calls_indirectly || reached.takes_function_address;
+    for (std::size_t each = 0; each < module.variables.size(); ++each) {
+      const ptx::Variable& variable = module.variables[each];
+      if (reached.variables[each] && variable.space != ptx::Space::Shared && !is_literal(variable)) {
+        shared_kernels_.insert(module.functions[index].name);
+      }
+    }
+  }
+}
+
+bool ProgramParts::needs_shared_part() const {
+  return std::any_of(units_.begin(), units_.end(), [&](const ptx::Module& module) {
+    return std::any_of(module.functions.begin(), module.functions.end(), [&](const ptx::Function& function) {
+      return function.is_kernel && is_shared(function.name) && is_selected(policy_, function.name);
+    });
+  });
+}
+
+Part ProgramParts::shared_part() const {
+  if (is_whole_) return rewrite(units_, registers_, false);
+  const ptx::Module& module = units_[0];
+  ptx::Reached kept{std::vector(module.functions.size(), true), std::vector(module.variables.size(), true)};
+  for (std::size_t index = 0; index < module.functions.size(); ++index) {
+    kept.functions[index] = !module.functions[index].is_kernel || is_shared(module.functions[index].name);
+  }
+  return rewrite({ptx::extract(module, kept)}, registers_, false);
+}
+
+Part ProgramParts::own_part(const std::string& kernel, std::uint32_t registers, bool takes_limits) const {
+  const std::uint32_t index = units_[0].find_function(kernel);
+  if (index == ptx::kNone) throw ptx::Error("its module's PTX does not have it");
+  return rewrite({ptx::extract(units_[0], ptx::reached_from(units_[0], {index}))}, {{kernel, registers}}, takes_limits);
+}
+
+Part ProgramParts::rewrite(std::vector<ptx::Module> units, const std::map<std::string, std::uint32_t>& registers,
+                           bool takes_limits) const {
+  Part part{.function_registers = kMostRegisters};
+  bool has_functions = false;
+  for (ptx::Module& module : units) {
+    for (ptx::Function& function : module.functions) {
+      has_functions |= function.is_defined && !function.is_kernel;
+      if (!function.is_kernel || !function.is_defined) continue;
+      const auto known = registers.find(function.name);
+      if (function.directive("maxnreg") == nullptr) {
+        const std::uint32_t limit = register_limit(module, function, known != registers.end() ? known->second : 0);
+        function.directives.push_back({"maxnreg", {limit}});
+      }
+      part.function_registers = std::min(part.function_registers, product_of(function.directive("maxnreg")));
+    }
+  }
+  // A kernel has as many registers as any function that it calls, and the slow path would take all that it may.
+  if (!has_functions) part.function_registers = std::min(part.function_registers, kFewestRegisters);
+  CheckedModule checked(policy_, std::move(units), takes_limits);
+  for (const auto& unit : checked.units) part.texts.push_back(ptx::print(*unit));
+  part.checks = std::move(checked.checks);
+  return part;
+}
+
+}  // namespace cuvet::checks

@@ -1,0 +1,67 @@
+#pragma once
+
+// Checked copies of the program's kernels. The program keeps the handles of the originals, and a launch swaps them.
+
+#include <map>
+
+#include "interposer/checks/program_parts.h"
+#include "interposer/gpu/checked_context.h"
+#include "interposer/gpu/kernels.h"
+
+namespace cuvet::gpu {
+
+// Why a kernel runs without checks.
+struct Uncheckable {
+  std::string reason;
+  std::string remedy = "leave it out with --skip-kernel";
+};
+
+// A checks::Part, compiled and loaded. Thread-safe.
+class LoadedPart {
+ public:
+  // Throws Uncheckable.
+  explicit LoadedPart(checks::Part part);
+  LoadedPart(const LoadedPart&) = delete;
+  ~LoadedPart();
+
+  CUlibrary library() const { return library_; }
+  std::span<const ptx::Limit> limits_of(const std::string& kernel) const;
+  // In `context`, which is current, and ready to launch. Throws Uncheckable.
+  CUfunction function(CheckedContext& context, const std::string& kernel);
+
+ private:
+  std::vector<ptx::Checks> checks_;
+  std::string cubin_;
+  CUlibrary library_ = nullptr;
+  std::mutex mutex_;
+  std::set<std::uint64_t> bound_contexts_;
+};
+
+// The PTX of one of the program's modules, read when it is first needed. Thread-safe.
+class CheckedCode {
+ public:
+  static CheckedCode& of(Module& module);
+
+  // The part that has the kernel; null if it needs none. Throws Uncheckable.
+  std::shared_ptr<LoadedPart> part_for(const KernelSeen& kernel, bool takes_limits);
+  bool is_shared(const std::string& kernel) const { return parts_ && parts_->is_shared(kernel); }
+  // The library whose variables stand in for the module's, or null.
+  CUlibrary variables();
+
+ private:
+  void read(const Module& module);
+  std::shared_ptr<LoadedPart> shared_part();
+
+  std::once_flag read_;
+  std::optional<Uncheckable> problem_;  // with the whole module
+  std::optional<checks::ProgramParts> parts_;
+
+  std::once_flag shared_made_;
+  std::optional<Uncheckable> shared_problem_;
+  std::shared_ptr<LoadedPart> shared_;
+
+  std::mutex mutex_;
+  std::map<std::pair<std::string, bool>, std::shared_ptr<LoadedPart>> own_parts_;
+};
+
+}  // namespace cuvet::gpu

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cuda.h>
+
+#include <atomic>
+#include <deque>
+#include <memory>
+#include <mutex>
+
+#include "interposer/checks/device_checks.h"
+
+namespace cuvet::gpu {
+
+// Lets this thread make calls that a stream capture, in any thread, would otherwise forbid and be spoiled by.
+class BesideCaptures {
+ public:
+  BesideCaptures();
+  BesideCaptures(const BesideCaptures&) = delete;
+  ~BesideCaptures();
+
+ private:
+  CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+  bool active_;
+};
+
+// The kernel checks of one context.
+class CheckedContext final : public checks::Device {
+ public:
+  // Null if the thread has no context.
+  static std::shared_ptr<CheckedContext> current();
+  // The context whose cudaMalloc block holds the address, and that block; or null.
+  static std::pair<std::shared_ptr<CheckedContext>, checks::DeviceChecks::Block> owner_of(Address address);
+  static void for_each(const std::function<void(CheckedContext&)>& visit);
+  // Before the driver destroys it.
+  static void close(CUcontext handle);
+
+  CheckedContext(CUcontext handle, std::uint64_t id);
+
+  // Unlike a handle, it is not used again.
+  std::uint64_t id() const { return id_; }
+  checks::DeviceChecks& checks() { return checks_; }
+
+  // The error that cuMemAlloc would give because a stream is being captured.
+  CUresult refusal_to_allocate();
+  // As cuMemFree does before it frees, with the same errors.
+  CUresult wait_as_free_does();
+  // Forgets retired memory once `stream` has got this far.
+  void forget_after(CUstream stream, std::uint64_t retired);
+  void forget_reached();
+
+  Address allocate(std::uint64_t bytes) override;
+  void release(Address address) override;
+  void* allocate_mapped(std::uint64_t bytes) override;
+  void write(Address to, std::span<const std::byte> bytes) override;
+  void fill(Address to, std::uint32_t word, std::uint64_t words) override;
+  void finish() override;
+  bool read(Address from, std::span<std::byte> bytes) override;
+
+ private:
+  class Entered;
+
+  CUstream stream();
+
+  const CUcontext handle_;
+  const std::uint64_t id_;
+  std::once_flag stream_made_;
+  CUstream stream_ = nullptr;
+
+  std::mutex retired_mutex_;
+  std::deque<std::pair<CUevent, std::uint64_t>> retired_;
+  std::vector<CUevent> spare_events_;
+  std::atomic<bool> any_retired_ = false;
+
+  checks::DeviceChecks checks_;
+};
+
+}  // namespace cuvet::gpu

@@ -1,0 +1,155 @@
+#include "interposer/gpu/checked_memory.h"
+
+#include "interposer/gpu/checked_context.h"
+#include "interposer/gpu/driver.h"
+#include "interposer/gpu/hook_rows.h"
+
+namespace cuvet::gpu {
+namespace {
+
+// No allocation is here, so the driver answers for it as it would for memory that it has freed.
+constexpr Address kNowhere = 4096;
+
+bool leaves_its_block(const Region& region, const Extent& extent) {
+  const Address start = region.pointer.address;
+  if (region.opaque || region.span(extent) == 0) return false;
+  const checks::DeviceChecks::Block block = CheckedContext::owner_of(start).second;
+  if (block.base == 0) return false;
+  return !block.live || start - block.base > block.size || region.span(extent) > block.size - (start - block.base);
+}
+
+void track(CheckedContext& context, const DriverCall& call, const Allocate& allocate) {
+  const bool is_piece = allocate.family == Family::Registered || allocate.family == Family::Mapped;
+  const Address address = is_piece ? allocate.out.address : *reinterpret_cast<const Address*>(allocate.out.address);
+  const std::uint64_t bytes = allocate.pitch_out != 0
+                                  ? *reinterpret_cast<const std::size_t*>(allocate.pitch_out) * allocate.rows
+                                  : allocate.bytes;
+  context.checks().add(address, bytes, is_piece);
+  // A graph allocates and frees its memory at each launch, where no call shows it.
+  if (call.record->captured) return static_cast<void>(context.checks().retire(address));
+  const std::optional<std::uint32_t> word = context.checks().fill_word(bytes);
+  if (!word || is_piece || allocate.kind != MemoryKind::Device || bytes < 4) return;
+  if (allocate.family == Family::Pool) {
+    CUVET_DRIVER(cuMemsetD32Async)(address, *word, bytes / 4, call.stream);
+  } else {
+    context.fill(address, *word, bytes / 4);
+    context.finish();
+  }
+}
+
+// `answers` has a place for each of `attributes`.
+CUresult query_pointer(DriverCall& call, std::size_t pointer_argument, std::span<const CUpointer_attribute> attributes,
+                       void* const* answers) {
+  const Address address = call.arguments[pointer_argument];
+  const checks::DeviceChecks::Block block = CheckedContext::owner_of(address).second;
+  const bool is_inside = block.live && address - block.base < block.size;
+  if (block.base != 0 && !is_inside) call.arguments[pointer_argument] = kNowhere;
+  const CUresult result = call.forward();
+  for (std::size_t i = 0; result == CUDA_SUCCESS && is_inside && i < attributes.size(); ++i) {
+    if (attributes[i] == CU_POINTER_ATTRIBUTE_RANGE_SIZE && answers[i] != nullptr) {
+      *static_cast<std::size_t*>(answers[i]) = block.size;
+    }
+  }
+  return result;
+}
+
+CUresult query_free_memory(const DriverCall& call) {
+  const CUresult result = call.forward();
+  const std::shared_ptr<CheckedContext> context = CheckedContext::current();
+  auto* free = call.argument<std::size_t*>(0);
+  if (result == CUDA_SUCCESS && context != nullptr && free != nullptr) *free += context->checks().reclaimable_bytes();
+  return result;
+}
+
+}  // namespace
+
+CUresult forward_making_room(const DriverCall& call) {
+  const CUresult result = call.forward();
+  if (result != CUDA_ERROR_OUT_OF_MEMORY) return result;
+  const std::shared_ptr<CheckedContext> context = CheckedContext::current();
+  return context != nullptr && context->checks().make_room() ? call.forward() : result;
+}
+
+CUresult run_allocate(DriverCall& call, const Allocate& allocate) {
+  const std::shared_ptr<CheckedContext> context = CheckedContext::current();
+  if (context == nullptr) return call.forward();
+  if (call.hook.name == "cuMemAlloc" && allocate.out.address != 0) {
+    if (const CUresult refusal = context->refusal_to_allocate(); refusal != CUDA_SUCCESS) return refusal;
+    if (const Address block = context->checks().allocate(allocate.bytes)) {
+      *call.argument<Address*>(0) = block;
+      return CUDA_SUCCESS;
+    }
+  }
+  const CUresult result = forward_making_room(call);
+  if (result == CUDA_SUCCESS) track(*context, call, allocate);
+  return result;
+}
+
+CUresult run_free(DriverCall& call, const Free& free) {
+  const Address address = free.pointer.address;
+  const auto [owner, block] = CheckedContext::owner_of(address);
+  const bool is_block = owner != nullptr && block.base == address;
+  if (is_block && !block.live) return CUDA_ERROR_INVALID_VALUE;
+  if (is_block && call.hook.name == "cuMemFree") {
+    const CUresult result = owner->wait_as_free_does();
+    return result != CUDA_SUCCESS || owner->checks().free(address) ? result : CUDA_ERROR_INVALID_VALUE;
+  }
+  if (call.record->captured) return call.forward();
+
+  // Another thread may get the address as soon as the driver has it back, so it is retired first.
+  const std::shared_ptr<CheckedContext> context = is_block ? owner : CheckedContext::current();
+  const std::uint64_t retired = context != nullptr ? context->checks().retire(address) : 0;
+  const CUresult result = call.forward();
+  if (retired == 0 || result != CUDA_SUCCESS) return result;
+  if (call.record->asynchronous) {
+    context->forget_after(call.stream, retired);
+  } else {
+    context->checks().forget(retired, false);
+  }
+  return result;
+}
+
+CUresult run_copy(DriverCall& call, const Copy& copy) {
+  if (leaves_its_block(copy.to, copy.extent) || leaves_its_block(copy.from, copy.extent))
+    return CUDA_ERROR_INVALID_VALUE;
+  const CUresult result = call.forward();
+  const bool is_download = copy.direction == Direction::DeviceToHost || copy.direction == Direction::Inferred;
+  if (result != CUDA_SUCCESS || call.record->captured || !is_download) return result;
+  CheckedContext::for_each([&](CheckedContext& context) {
+    context.checks().drain();
+    if (copy.extent.rows * copy.extent.slices == 1)
+      context.checks().copied_to_host(copy.from.pointer.address, copy.extent.width);
+  });
+  return result;
+}
+
+CUresult run_memset(DriverCall& call, const Memset& memset) {
+  return leaves_its_block(memset.to, memset.extent) ? CUDA_ERROR_INVALID_VALUE : call.forward();
+}
+
+std::optional<CUresult> run_memory_query(DriverCall& call) {
+  const std::string_view name = call.hook.name;
+  if (name == "cuMemGetInfo") return query_free_memory(call);
+  if (name == "cuPointerGetAttributes") {
+    return query_pointer(call, 3, {call.argument<const CUpointer_attribute*>(1), call.argument<unsigned>(0)},
+                         call.argument<void* const*>(2));
+  }
+  const bool is_range = name == "cuMemGetAddressRange";
+  if (!is_range && name != "cuPointerGetAttribute") return std::nullopt;
+  const CUpointer_attribute attribute =
+      is_range ? CU_POINTER_ATTRIBUTE_RANGE_SIZE : call.argument<CUpointer_attribute>(1);
+  void* const answer = call.argument<void*>(is_range ? 1 : 0);
+  return query_pointer(call, 2, {&attribute, 1}, &answer);
+}
+
+CUVET_HOOK(cuMemGetInfo_v2, pass_through)
+CUVET_HOOK(cuMemGetAddressRange_v2, pass_through)
+CUVET_HOOK(cuPointerGetAttribute, pass_through)
+CUVET_HOOK(cuPointerGetAttributes, pass_through)
+// These may need the quarantine's memory.
+CUVET_HOOK(cuMemCreate, pass_through)
+CUVET_HOOK(cuArrayCreate_v2, pass_through)
+CUVET_HOOK(cuArray3DCreate_v2, pass_through)
+CUVET_HOOK(cuMipmappedArrayCreate, pass_through)
+
+}  // namespace cuvet::gpu

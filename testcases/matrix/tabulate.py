@@ -1,0 +1,71 @@
+#!/usr/bin/env python3
+"""Runs every combination of matrix.cu under cuvet, and under compute-sanitizer if asked, and prints what each found.
+
+The status is 1 if cuvet misses a bad access, names the wrong rule, or objects to a good one.
+"""
+
+import argparse
+import itertools
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+SPACES = ["global", "loaded", "pool", "managed", "heap", "symbol", "constant", "shared", "dynamic", "local"]
+ACTIONS = ["read", "write", "atomic"]
+RULES = {
+    "inside": [],
+    "past": ["kernel-out-of-bounds"],
+    "before": ["kernel-out-of-bounds"],
+    "neighbour": ["kernel-out-of-bounds"],
+    "freed": ["use-after-free"],
+}
+NO_SUCH_COMBINATION = 2
+
+
+def try_cell(options: argparse.Namespace, cell: tuple[str, ...]) -> tuple[list[str], bool] | None:
+    """The rules that cuvet names, and whether compute-sanitizer objects."""
+    with tempfile.NamedTemporaryFile() as report:
+        command = [options.cuvet, "--device", options.device, "--json", report.name, options.program, *cell]
+        result = subprocess.run(command, capture_output=True, text=True, check=False)
+        if result.returncode == NO_SUCH_COMBINATION:
+            return None
+        rules = [finding["rule"] for finding in json.loads(Path(report.name).read_text())["findings"]]
+    if result.stdout != "ok\n":
+        rules.append("the run did not go on")
+    command = [options.sanitizer, "--error-exitcode", "66", options.program, *cell]
+    return rules, bool(options.sanitizer) and subprocess.run(command, capture_output=True, check=False).returncode != 0
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cuvet")
+    parser.add_argument("program", help="matrix.cu, compiled")
+    parser.add_argument("--device", default="auto")
+    parser.add_argument("--sanitizer", help="the compute-sanitizer command")
+    parser.add_argument("--actions", nargs="+", default=ACTIONS)
+    options = parser.parse_args()
+    cells = list(itertools.product(SPACES, options.actions, RULES))
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        tried = zip(cells, pool.map(lambda cell: try_cell(options, cell), cells), strict=True)
+        results = {cell: result for cell, result in tried if result is not None}
+
+    def summarise(space: str, place: str) -> str:
+        found = [result for cell, result in results.items() if (cell[0], cell[2]) == (space, place)]
+        tools = range(2 if options.sanitizer else 1)
+        return ", ".join(f"{sum(bool(each[tool]) for each in found)}/{len(found)}" for tool in tools) if found else ""
+
+    print(f"| | {' | '.join(RULES)} |\n|---|{'---|' * len(RULES)}")
+    for space in SPACES:
+        print(f"| {space} | {' | '.join(summarise(space, place) for place in RULES)} |")
+    wrong = {cell: rules for cell, (rules, _) in results.items() if rules != RULES[cell[2]]}
+    for cell, rules in wrong.items():
+        print(f"wrong: {' '.join(cell)}: {', '.join(rules) or 'no finding'}")
+    return 1 if wrong else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -160,8 +160,9 @@ CUresult get_variable(DriverCall& call) {
   if (library == nullptr) return call.forward();
   CUmodule loaded = nullptr;
   if (call.hook.name == "cuModuleGetGlobal") CUVET_DRIVER(cuLibraryGetModule)(&loaded, library);
-  const RawArgument original = std::exchange(
-      call.arguments[2], loaded != nullptr ? reinterpret_cast<RawArgument>(loaded) : reinterpret_cast<RawArgument>(library));
+  const RawArgument original =
+      std::exchange(call.arguments[2],
+                    loaded != nullptr ? reinterpret_cast<RawArgument>(loaded) : reinterpret_cast<RawArgument>(library));
   if (call.forward() == CUDA_SUCCESS) return CUDA_SUCCESS;
   // A variable that the linker has dropped is one that no kernel uses, and the original serves.
   call.arguments[2] = original;

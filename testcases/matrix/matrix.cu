@@ -8,7 +8,9 @@
 
 constexpr int kCount = 256;
 
-enum Action { Read, Write, Atomic };
+enum Action { Read,
+              Write,
+              Atomic };
 
 struct Request {
   Action action;
@@ -117,8 +119,11 @@ int main(int argc, char** argv) {
       (space == "local" && action == "atomic")) {
     return 2;
   }
-  const Request request{action == "read" ? Read : action == "write" ? Write : Atomic,
-                        place == "past" ? kCount : place == "before" ? -1 : kCount - 1, place == "neighbour",
+  const Request request{action == "read" ? Read : action == "write" ? Write
+                                                                    : Atomic,
+                        place == "past" ? kCount : place == "before" ? -1
+                                                                     : kCount - 1,
+                        place == "neighbour",
                         allocate("global")};
   if (is_allocation) run_on_allocation(space, request, place == "freed");
   if (space == "heap") run_on_heap(request, place == "freed");

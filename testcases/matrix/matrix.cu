@@ -1,7 +1,7 @@
 // One access to an array of 256 ints, which has a live neighbour of its own kind.
 //   matrix global|loaded|pool|managed|heap|symbol|constant|shared|dynamic|local read|write|atomic
 //          inside|past|before|neighbour|freed
-// It prints ok if nothing stopped it, and exits 2 for a combination that CUDA does not have.
+// It prints ok if nothing stopped it, and "none" for a combination that CUDA does not have.
 #include <cstdio>
 #include <cstdlib>
 #include <string>
@@ -117,7 +117,8 @@ int main(int argc, char** argv) {
   const bool is_allocation = space == "global" || space == "loaded" || space == "pool" || space == "managed";
   if ((place == "freed" && !is_allocation && space != "heap") || (space == "constant" && action != "read") ||
       (space == "local" && action == "atomic")) {
-    return 2;
+    std::puts("none");
+    return 0;
   }
   const Request request{action == "read" ? Read : action == "write" ? Write
                                                                     : Atomic,

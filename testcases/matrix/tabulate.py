@@ -23,7 +23,6 @@ RULES = {
     "neighbour": ["kernel-out-of-bounds"],
     "freed": ["use-after-free"],
 }
-NO_SUCH_COMBINATION = 2
 
 
 def try_cell(options: argparse.Namespace, cell: tuple[str, ...]) -> tuple[list[str], bool] | None:
@@ -31,7 +30,7 @@ def try_cell(options: argparse.Namespace, cell: tuple[str, ...]) -> tuple[list[s
     with tempfile.NamedTemporaryFile() as report:
         command = [options.cuvet, "--device", options.device, "--json", report.name, options.program, *cell]
         result = subprocess.run(command, capture_output=True, text=True, check=False)
-        if result.returncode == NO_SUCH_COMBINATION:
+        if result.stdout == "none\n":
             return None
         rules = [finding["rule"] for finding in json.loads(Path(report.name).read_text())["findings"]]
     if result.stdout != "ok\n":

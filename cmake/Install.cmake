@@ -1,7 +1,7 @@
 # The command looks for its libraries in ../lib/cuvet, so bin and lib are the same on every distribution.
 install(TARGETS cuvet DESTINATION bin)
 install(DIRECTORY ${CUVET_LIB_DIR}/ DESTINATION lib/cuvet)
-install(FILES README.md CHANGELOG.md DESTINATION share/doc/cuvet)
+install(FILES README.md CHANGELOG.md DESTINATION share/doc/cuvet OPTIONAL)
 install(DIRECTORY docs DESTINATION share/doc/cuvet)
 install(DIRECTORY packaging/ci DESTINATION share/doc/cuvet/packaging)
 install(DIRECTORY ${CUVET_SHARE_DIR}/ DESTINATION share)

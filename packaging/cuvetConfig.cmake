@@ -15,9 +15,14 @@ function(cuvet_add_test)
   if(NOT DEFINED arg_WORKING_DIRECTORY)
     set(arg_WORKING_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
   endif()
-  # An expression, since the target may be defined after this call.
-  string(REGEX REPLACE "^([A-Za-z0-9_.+:-]+)(;.*)?$"
-    "$<$<TARGET_EXISTS:\\1>:$<TARGET_FILE:\\1>>$<$<NOT:$<TARGET_EXISTS:\\1>>:\\1>\\2" command "${arg_COMMAND}")
+  list(GET arg_COMMAND 0 program)
+  if(program MATCHES "^[A-Za-z0-9_.+:-]+$")
+    # An expression, since the target may be defined after this call.
+    set(is_target "$<TARGET_EXISTS:${program}>")
+    string(LENGTH "${program}" length)
+    string(SUBSTRING "${arg_COMMAND}" ${length} -1 arguments)
+    set(arg_COMMAND "$<${is_target}:$<TARGET_FILE:${program}>>$<$<NOT:${is_target}>:${program}>${arguments}")
+  endif()
   add_test(NAME "${arg_NAME}" WORKING_DIRECTORY "${arg_WORKING_DIRECTORY}"
-    COMMAND cuvet::cuvet --allow-no-cuda ${arg_OPTIONS} -- ${command})
+    COMMAND cuvet::cuvet --allow-no-cuda ${arg_OPTIONS} -- ${arg_COMMAND})
 endfunction()

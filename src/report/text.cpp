@@ -30,7 +30,8 @@ bool lacks_lines(const ReportedFinding& finding) {
 
 std::string_view summary_colour(const Report& report) {
   if (report.count_active(Severity::Error) > 0) return kRed;
-  return report.count_active(Severity::Warning) > 0 || !shortfall_lines(report).empty() ? kYellow : kGreen;
+  const bool clean = report.count_active(Severity::Warning) == 0 && shortfall_lines(report).empty();
+  return clean && !report.program.signal ? kGreen : kYellow;
 }
 
 }  // namespace

@@ -51,6 +51,30 @@ std::string rank_list(const std::set<std::uint32_t>& ranks) {
   return (ranks.size() == 1 ? "rank " : "ranks ") + joined(runs);
 }
 
+// The finding's own file needs its folder only once.
+Location seen_from(const Finding& finding, Location place) {
+  if (place.file == finding.location.file) place.file.erase(0, place.file.rfind('/') + 1);
+  return place;
+}
+
+// A line for each label, with all its places.
+Lines related_places(const Finding& finding) {
+  Lines labels;
+  std::map<std::string, std::set<std::pair<std::uint32_t, std::string>>> places;  // in order of line
+  for (const auto& related : finding.related) {
+    const auto [entry, is_new] = places.try_emplace(related.label);
+    if (is_new) labels.push_back(related.label);
+    std::string text = short_place(seen_from(finding, related.location));
+    if (!text.empty()) entry->second.emplace(related.location.line, std::move(text));
+  }
+  for (auto& label : labels) {
+    Lines texts;
+    for (const auto& [line, text] : places[label]) texts.push_back(text);
+    label = printable(label) + aside(texts);
+  }
+  return labels;
+}
+
 Lines callers(const Finding& finding) {
   Lines lines;
   auto frame = std::find_if(finding.stack.begin(), finding.stack.end(), [&](const Location& place) {
@@ -58,7 +82,7 @@ Lines callers(const Finding& finding) {
   });
   if (frame == finding.stack.end()) return lines;
   while (++frame != finding.stack.end()) {
-    if (frame->owner == Owner::User && frame->line != 0) lines.push_back(full_place(*frame));
+    if (frame->owner == Owner::User && frame->line != 0) lines.push_back(full_place(seen_from(finding, *frame)));
   }
   return lines;
 }
@@ -134,10 +158,7 @@ std::string command_text(const Command& command) {
 Lines evidence_lines(const ReportedFinding& finding, const Report& report) {
   Lines lines;
   for (const auto& note : finding.notes) lines.push_back(printable(note));
-  for (const auto& related : finding.related) {
-    const std::string place = short_place(related.location);
-    lines.push_back(printable(related.label) + (place.empty() ? "" : aside({place})));
-  }
+  for (auto& line : related_places(finding)) lines.push_back(std::move(line));
   if (Lines frames = callers(finding); !frames.empty()) lines.push_back("called from " + first_few(std::move(frames)));
   if (finding.count > 1) lines.push_back(fmt::format("happened {} times", finding.count));
   if (!finding.ranks.empty()) lines.push_back("on " + rank_list(finding.ranks));

@@ -147,17 +147,17 @@ TEST_F(Steps, FilteredKernelsAreCountedAndPass) {
 }
 
 TEST_F(Steps, AFindingIsPrintedWhileTheProgramRunsAndOnlyOnce) {
-  const char* script = "(until grep -qs launch-config log; do sleep 0.05; done; touch go) & ./steps big-block wait";
+  const char* script = "(until grep -qs out-of-bounds log; do sleep 0.05; done; touch go) & ./steps overrun wait";
   EXPECT_EQ(cuvet({"--timeout", "50", "--log-file", "log", "sh", "-c", script}).out, "done\n");
-  EXPECT_EQ(occurrences(read("log"), "error[launch-config]"), 1U);
+  EXPECT_EQ(occurrences(read("log"), "error[kernel-out-of-bounds]"), 1U);
   EXPECT_THAT(read("log"), HasSubstr("cuvet: 1 error"));
 }
 
 TEST_F(Steps, ExitOnFirstErrorEndsTheProgram) {
-  const Outcome outcome = cuvet({"--exit-on-first-error", "./steps", "allowed", "big-block", "wait"});
+  const Outcome outcome = cuvet({"--exit-on-first-error", "./steps", "overrun", "wait"});
   EXPECT_EQ(outcome.status, 66);
   EXPECT_EQ(outcome.out, "");
-  EXPECT_THAT(outcome.err, AllOf(HasSubstr("1 error (1 suppressed)"), HasSubstr("stopped at the first error")));
+  EXPECT_THAT(outcome.err, AllOf(HasSubstr("cuvet: 1 error"), HasSubstr("stopped at the first error")));
 }
 
 TEST_F(Steps, AHangStillGivesAReportThatNamesTheKernel) {

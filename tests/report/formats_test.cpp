@@ -15,8 +15,8 @@ TEST_F(Text, ShowsCauseSourceEvidenceAndFix) {
   --> src/grid.cu:27 in clone
 27 |   cudaMalloc(&d_from, size);
    = `d_from` is a `double*`, so this holds 3840 of the 30720 elements
-   = kernel `duplicate` read past its end (src/grid.cu:14)
-   = called from src/grid.cu:44 in main
+   = kernel `duplicate` read past its end (grid.cu:14)
+   = called from grid.cu:44 in main
   fix: multiply by sizeof(double)
 
 error[shallow-copy]: the host follows `orders[0].items`, which points into the device
@@ -32,6 +32,14 @@ warning[leak]: 4096 bytes are never freed
 note: compile with `nvcc -g -lineinfo` to get source lines and variable names
 cuvet: 2 errors, 1 warning | NVIDIA H100 | 1 of 1 kernels checked
 )");
+}
+
+TEST_F(Text, PlacesWithOneLabelShareALine) {
+  Json& related = sample["findings"][0]["related"];
+  related.push_back({{"label", "same size"}, {"location", {{"file", "lib/io.cu"}, {"line", 100}}}});
+  related.push_back({{"label", "somewhere"}});
+  related.push_back({{"label", "same size"}, {"location", {{"file", "src/grid.cu"}, {"line", 28}}}});
+  EXPECT_THAT(report().out, HasSubstr("   = same size (grid.cu:28, lib/io.cu:100)\n   = somewhere\n"));
 }
 
 TEST_F(Text, SaysWhatWentUncheckedAndWhy) {

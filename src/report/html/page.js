@@ -26,6 +26,15 @@ function folded(title, items) {
     html('ol', {}, items));
 }
 
+// An item for each label. A place in the finding's own file is named well enough by its source line.
+function relatedPlaces({ related, location: own }) {
+  return [...new Set(related.map((place) => place.label))].map((text) => html('li', {}, prose(text),
+    related.filter((place) => place.label === text).map((place) => place.location).sort((a, b) => a.line - b.line).map((place) => {
+      const line = source(place, 0);
+      return [!(line && place.file === own.file) && html('span', { class: 'faint' }, ` ${placeText(place)}`), line];
+    })));
+}
+
 function findingBody(finding) {
   const { suppression, ranks } = finding;
   const notes = [
@@ -40,8 +49,7 @@ function findingBody(finding) {
     finding.crossing && drawCrossing(finding.crossing),
     html('ul', {},
       notes.filter(Boolean).map((note) => html('li', {}, prose(note))),
-      finding.related.map(({ label: text, location }) =>
-        html('li', {}, prose(text), ' ', html('span', { class: 'faint' }, placeText(location)), source(location, 0)))),
+      relatedPlaces(finding)),
     finding.fix && html('p', { class: 'fix' }, html('b', {}, 'Fix: '), prose(finding.fix)),
     folded('Stack', finding.stack.map((frame) =>
       html('li', { class: frame.owner === 'user' ? '' : 'faint' }, html('code', {}, placeText(frame) || '?')))),

@@ -27,6 +27,7 @@ static void wait_for_file(const char* name) {
 static void take(const char* step) {
   int* cells = zeroed_cells();
   if (strcmp(step, "fill") == 0) fill<<<1, 32>>>(cells);
+  if (strcmp(step, "overrun") == 0) fill<<<1, 40>>>(cells);
   if (strcmp(step, "big-block") == 0) fill<<<1, 2048>>>(cells);
   if (strcmp(step, "empty-grid") == 0) fill<<<0, 32>>>(cells);
   if (strcmp(step, "allowed") == 0) fill<<<1, 4096>>>(cells);  // cuvet: allow(launch-config) on purpose

@@ -86,17 +86,19 @@ function duration(nanoseconds) {
   return `${Number((nanoseconds / size).toPrecision(3))} ${unit}`;
 }
 
-// A lane for each stream of each process. `marks` are the findings that have a time, each with a way to show it.
+// Two lanes for each stream of each process, as a copy that waits for a kernel would hide it.
+// `marks` are the findings that have a time, each with a way to show it.
 function drawTimeline(entries, marks) {
-  const [left, right, top, row, maxLanes] = [150, WIDTH - 8, 16, 24, 12];
+  const severalProcesses = entries.some((entry) => entry.process !== entries[0].process);
+  const [left, right, top, row, maxLanes] = [severalProcesses ? 220 : 130, WIDTH - 8, 16, 24, 12];
   const times = [...entries.flatMap((entry) => [entry.start_ns, entry.end_ns]), ...marks.map((mark) => mark.time)];
   const low = times.reduce((a, b) => Math.min(a, b));
   const high = times.reduce((a, b) => Math.max(a, b), low + 1);
   const x = (time) => left + ((time - low) / (high - low)) * (right - left);
 
-  const severalProcesses = entries.some((entry) => entry.process !== entries[0].process);
-  const laneOf = (entry) => `${severalProcesses ? `process ${entry.process}, ` : ''}stream ${entry.stream}`;
-  const lanes = [...new Set(entries.map(laneOf))];
+  const laneOf = (entry) =>
+    `${severalProcesses ? `process ${entry.process}, ` : ''}stream ${entry.stream} ${entry.kind === 'kernel' ? 'kernels' : 'memory'}`;
+  const lanes = [...new Set(entries.map(laneOf))].sort(new Intl.Collator('en', { numeric: true }).compare);
   if (lanes.length > maxLanes) lanes.splice(maxLanes - 1, Infinity, 'the other streams');
   const laneTop = (name) => top + (lanes.includes(name) ? lanes.indexOf(name) : maxLanes - 1) * row;
   const bottom = top + lanes.length * row;

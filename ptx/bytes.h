@@ -1,8 +1,6 @@
 // Reads from bytes that may be malformed.
 #pragma once
 
-#include <cstring>
-
 #include "ptx/fatbin.h"
 #include "ptx/module.h"
 
@@ -16,7 +14,7 @@ inline Bytes slice(Bytes bytes, uint64_t offset, uint64_t size) {
 template <typename Plain>
 Plain read_at(Bytes bytes, uint64_t offset = 0) {
   Plain value;
-  std::memcpy(&value, slice(bytes, offset, sizeof value).data(), sizeof value);
+  slice(bytes, offset, sizeof value).copy(reinterpret_cast<char*>(&value), sizeof value);
   return value;
 }
 

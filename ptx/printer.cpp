@@ -213,9 +213,9 @@ class Printer {
          caller = locations[caller].inlined_at) {
       chain.push_back(caller);
     }
-    for (auto index = chain.rbegin(); index != chain.rend(); ++index) {
-      const Location& location = locations[*index];
-      latest_at(location) = *index;
+    for (; !chain.empty(); chain.pop_back()) {
+      const Location& location = locations[chain.back()];
+      latest_at(location) = chain.back();
       write("\t.loc ", location);
       if (location.inlined_at != kNone)
         write(", function_name ", location.function_label, ", inlined_at ", locations[location.inlined_at]);

@@ -13,7 +13,8 @@ using Kind = MemoryAccess::Kind;
 // Far past any stack, and small enough that sums of offsets cannot overflow.
 constexpr int64_t kMaxOffset = int64_t{1} << 40;
 
-const Operand& lane_of(const Operand& operand, uint32_t lane) {
+const Operand& lane_of(const Instruction& instruction, size_t index, uint32_t lane) {
+  const Operand& operand = instruction.operands[index];
   return lane < operand.elements.size() ? operand.elements[lane] : operand;
 }
 
@@ -96,12 +97,12 @@ void Machine::access_stack(Frame& frame, const MemoryAccess& access, Slot slot) 
   StackMemory& memory = frame.state.memory;
   for (uint32_t lane = 0; lane < instruction.lanes(); ++lane, slot.offset += size) {
     if (access.kind == Kind::Read) {
-      write(frame, lane_of(instruction.operands[0], lane), load_slot(frame, slot, size), is_signed(access.type));
+      write(frame, lane_of(instruction, 0, lane), load_slot(frame, slot, size), is_signed(access.type));
     } else if (instruction.opcode != Opcode::St || size == 0 || size > 8) {
       memory.clobber(e_, slot, slot.offset + access.width);
       if (instruction.opcode == Opcode::Atom) write(frame, instruction.operands[0], kNone);
     } else {
-      const ExpressionId value = read(frame, lane_of(instruction.operands[1], lane), access.type);
+      const ExpressionId value = read(frame, lane_of(instruction, 1, lane), access.type);
       const ExpressionId before = instruction.guard ? memory.load(e_, slot, size) : kNone;
       memory.store(e_, slot, before == kNone ? value : e_.select(guard(frame), value, before), access.type,
                    instruction.location);
@@ -142,13 +143,13 @@ void Machine::access(Frame& frame, const MemoryAccess& access) {
   seen.access.uses = operand_uses;
   for (uint32_t lane = 0; lane < instruction.lanes(); ++lane) {
     for (size_t i = access.operand + 1; access.kind != Kind::Read && i < instruction.operands.size(); ++i) {
-      seen.values.push_back(read(frame, lane_of(instruction.operands[i], lane), access.type));
+      seen.values.push_back(read(frame, lane_of(instruction, i, lane), access.type));
       e_.add_uses(seen.values.back(), operand_uses ? operand_uses : uint8_t{kStored});
     }
     if (access.operand == 0) continue;
     seen.values.push_back(
         e_.load(e_.with_constant(Op::Add, address, lane * size_of(access.type)), bits_of(access.type)));
-    write(frame, lane_of(instruction.operands[0], lane), seen.values.back(), is_signed(access.type));
+    write(frame, lane_of(instruction, 0, lane), seen.values.back(), is_signed(access.type));
   }
 }
 

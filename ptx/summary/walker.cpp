@@ -198,6 +198,7 @@ class FunctionWalker {
       }
     }
     std::vector<LoopVariable> variables;
+    variables.reserve(written.size() + changed.size());
     for (const uint32_t reg : written)
       variables.push_back({frame_.value_of(reg) = e_.carry(machine_.loop, frame_.value_of(reg)), reg});
     for (StackMemory::Cell& cell : frame_.state.memory.cells) {

@@ -123,8 +123,8 @@ std::optional<Operand> Scopes::find_in(Scope& scope, std::string_view name) {
 }
 
 std::optional<Operand> Scopes::find(std::string_view name) {
-  for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
-    if (std::optional<Operand> found = find_in(*scope, name)) return found;
+  for (size_t depth = scopes_.size(); depth-- > 0;) {
+    if (std::optional<Operand> found = find_in(scopes_[depth], name)) return found;
   }
   const auto global = state_.globals.find(name);
   return global == state_.globals.end() ? std::nullopt : std::optional(global->second);

@@ -73,7 +73,7 @@ TEST(Fatbin, OpensEachKindOfImageByAddress) {
   EXPECT_EQ(open_image(&wrapper).main, image);
   EXPECT_TRUE(open_image(&wrapper).unlinked.empty());
   wrapper.version = 2;
-  wrapper.more = parts;
+  wrapper.more = static_cast<const void*>(parts);
   EXPECT_THAT(open_image(&wrapper).unlinked, ElementsAre(image, image));
   EXPECT_THROW(open_image(nullptr), Error);
 }

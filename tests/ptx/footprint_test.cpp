@@ -52,7 +52,7 @@ std::optional<int> reference(Op op, bool is_signed, int8_t left, int8_t right) {
 TEST(Interval, HoldsEveryResultAndIsExactOnPoints) {
   std::mt19937 random(1);
   const auto some_range = [&] {
-    const int low = static_cast<int8_t>(random() % 2 ? random() : random() % 10);
+    const int low = random() % 2 ? static_cast<int>(random() % 256) - 128 : static_cast<int>(random() % 10);
     return Interval{low, std::min(127, low + static_cast<int>(random() % 2 ? 0 : random() % 40)), 8};
   };
   for (int round = 0; round < 20'000; ++round) {

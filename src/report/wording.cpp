@@ -82,7 +82,11 @@ Lines callers(const Finding& finding) {
   });
   if (frame == finding.stack.end()) return lines;
   while (++frame != finding.stack.end()) {
-    if (frame->owner == Owner::User && frame->line != 0) lines.push_back(full_place(seen_from(finding, *frame)));
+    const bool is_related = std::any_of(finding.related.begin(), finding.related.end(), [&](const RelatedPlace& other) {
+      return other.location.file == frame->file && other.location.line == frame->line;
+    });
+    if (frame->owner != Owner::User || frame->line == 0 || is_related) continue;
+    lines.push_back(full_place(seen_from(finding, *frame)));
   }
   return lines;
 }

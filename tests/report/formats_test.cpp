@@ -38,8 +38,8 @@ TEST_F(Text, PlacesWithOneLabelShareALine) {
   Json& related = sample["findings"][0]["related"];
   related.push_back({{"label", "same size"}, {"location", {{"file", "lib/io.cu"}, {"line", 100}}}});
   related.push_back({{"label", "somewhere"}});
-  related.push_back({{"label", "same size"}, {"location", {{"file", "src/grid.cu"}, {"line", 28}}}});
-  EXPECT_THAT(report().out, HasSubstr("   = same size (grid.cu:28, lib/io.cu:100)\n   = somewhere\n"));
+  related.push_back({{"label", "same size"}, {"location", {{"file", "src/grid.cu"}, {"line", 44}}}});
+  EXPECT_THAT(report().out, HasSubstr("   = same size (grid.cu:44, lib/io.cu:100)\n   = somewhere\n  fix:"));
 }
 
 TEST_F(Text, SaysWhatWentUncheckedAndWhy) {

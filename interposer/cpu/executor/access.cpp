@@ -179,6 +179,7 @@ struct Access {
     const Lanes not_in_row =
         ~step.lanes | lanes_where(set, [&](unsigned i) { return steps[i] ^ (i % kHalf * kBytes); });
     const Lanes not_alike = IsStore ? kAllLanes : ~step.lanes | set.nonzero(steps.data());
+    Lanes left = step.lanes;
 #pragma GCC unroll 2
     for (unsigned first = 0; first < kWarpSize; first += kHalf) {
       const Lanes half = kHalfLanes << first;
@@ -188,10 +189,14 @@ struct Access {
         std::array<std::byte, kBytes> value;
         std::memcpy(value.data(), span.bytes + (first == 0 ? lower : upper), kBytes);
         move_half<0>(slots, first, value.data());
+      } else if ((left & half) == half) {
+        for (unsigned i = 0; i < kHalf; ++i) move(slots, first + i, span.bytes + offsets[first + i]);
       } else {
-        for_each_lane(step.lanes & half, [&](unsigned lane) { move(slots, lane, span.bytes + offsets[lane]); });
+        continue;
       }
+      left &= ~half;
     }
+    for_each_lane(left, [&](unsigned lane) { move(slots, lane, span.bytes + offsets[lane]); });
   }
 };
 

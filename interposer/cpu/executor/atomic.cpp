@@ -9,44 +9,64 @@ namespace {
 enum Action : uint8_t { kAdd, kMin, kMax, kInc, kDec, kAnd, kOr, kXor, kExchange, kCompareExchange };
 enum AtomicSlot : uint8_t { kOld, kAddress, kOperand, kReplacement };
 
-// The immediate is set for an action that a program may wait with.
 // `Update` takes the old value, the operand, a compare-and-swap's replacement, and whether the memory is shared.
 template <typename T, typename Update>
-Handler atomic_handler(Update) {
-  return scalar_handler([](Step step) {
-    using Slot = std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
-    const auto* addresses = step.in<DeviceAddress>(kAddress);
-    const auto *operands = step.in<Slot>(kOperand), *replacements = step.in<Slot>(kReplacement);
-    if (step.op.immediate != 0 || operands[step.first_lane()] == 0) step.warp->note_poll();
-    LaneArray<Slot> olds;
+class Atomic {
+ public:
+  explicit Atomic(Step step) : step_(step) {}
+
+  void run() {
+    // The immediate is set for an action that a program may wait with.
+    if (step_.op.immediate != 0 || operands_[step_.first_lane()] == 0) step_.warp->note_poll();
     Span span;
-    for (Lanes left = step.lanes; left != 0;) {
-      const unsigned first = std::countr_zero(left);
-      const DeviceAddress address = addresses[first];
-      if (!span.holds(address, sizeof(T)) || address % sizeof(T) != 0) {
-        locate(*step.warp, first, address, sizeof(T), sizeof(T), true);
-        span = step.warp->block().span_at(address);
+    for (Lanes left = step_.lanes; left != 0;) {
+      const unsigned lane = std::countr_zero(left);
+      const DeviceAddress address = addresses_[lane];
+      if (!span.holds(address, sizeof(T)) || address % sizeof(T) != 0) [[unlikely]] {
+        locate(*step_.warp, lane, address, sizeof(T), sizeof(T), true);
+        span = step_.warp->block().span_at(address);
       }
-      const bool is_shared = span.begin == kSharedWindow;
-      std::atomic_ref<T> target(*reinterpret_cast<T*>(span.at(address)));
-      // Neighbouring lanes with one address take their turns within one exchange.
-      for (T seen = target.load();;) {
-        T value = seen;
-        Lanes rest = left;
-        for (unsigned lane = first; rest != 0 && addresses[lane = std::countr_zero(rest)] == address;
-             rest &= rest - 1) {
-          olds[lane] = value;
-          value = Update{}(value, static_cast<T>(operands[lane]), static_cast<T>(replacements[lane]), is_shared);
-        }
-        if (is_shared) target.store(value, std::memory_order_relaxed);
-        if (is_shared || value == seen || target.compare_exchange_weak(seen, value)) {
-          left = rest;
-          break;
-        }
+      T& target = *reinterpret_cast<T*>(span.at(address));
+      // One host thread runs a whole block.
+      if (span.begin == kSharedWindow) {
+        target = take_turn(lane, target, true);
+        left &= left - 1;
+      } else {
+        left = exchange(std::atomic_ref(target), left);
       }
     }
-    for_each_lane(step.lanes, [&](unsigned lane) { step.out<Slot>(kOld)[lane] = olds[lane]; });
-  });
+  }
+
+ private:
+  using Slot = std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
+
+  T take_turn(unsigned lane, T old, bool is_shared) {
+    olds_[lane] = old;
+    return Update{}(old, static_cast<T>(operands_[lane]), static_cast<T>(replacements_[lane]), is_shared);
+  }
+
+  // The first lanes, as long as they have one address, take their turns within one exchange. Gives the rest.
+  Lanes exchange(std::atomic_ref<T> target, Lanes lanes) {
+    const DeviceAddress address = addresses_[std::countr_zero(lanes)];
+    for (T seen = target.load();;) {
+      T value = seen;
+      Lanes rest = lanes;
+      for (; rest != 0 && addresses_[std::countr_zero(rest)] == address; rest &= rest - 1)
+        value = take_turn(std::countr_zero(rest), value, false);
+      if (value == seen || target.compare_exchange_weak(seen, value)) return rest;
+    }
+  }
+
+  const Step step_;
+  Slot* olds_ = step_.out<Slot>(kOld);
+  const DeviceAddress* addresses_ = step_.in<DeviceAddress>(kAddress);
+  const Slot* operands_ = step_.in<Slot>(kOperand);
+  const Slot* replacements_ = step_.in<Slot>(kReplacement);
+};
+
+template <typename T, typename Update>
+Handler atomic_handler(Update) {
+  return scalar_handler([](Step step) { Atomic<T, Update>(step).run(); });
 }
 
 template <typename T>
@@ -92,8 +112,10 @@ Handler float_handler(Type type) {
   if (element_type(type) == Type::F16) return small_float_handler<Half>(is_pair(type));
   if (element_type(type) == Type::Bf16) return small_float_handler<Bfloat16>(is_pair(type));
   if (type == Type::F64) {
-    return atomic_handler<uint64_t>([](uint64_t old, uint64_t b, uint64_t, bool) {
-      return std::bit_cast<uint64_t>(std::bit_cast<double>(old) + std::bit_cast<double>(b));
+    return atomic_handler<uint64_t>([](uint64_t old, uint64_t b, uint64_t, bool is_shared) {
+      const auto x = std::bit_cast<double>(old), y = std::bit_cast<double>(b);
+      if (!is_shared && std::isunordered(x, y)) return std::isnan(y) ? b : old;
+      return std::bit_cast<uint64_t>(canonical(x + y, x, y));
     });
   }
   Decoder::require(type == Type::F32);
@@ -136,7 +158,7 @@ bool decode_atomic(Decoder& d) {
     const Value replacement = action == kCompareExchange ? d.source(address_index + 2, type) : operand;
     const Value address = generic_address(d, place);
     olds.push_back(d.temporary(width_of(type)));
-    d.emit(op, {olds.back()}, {address, operand, replacement});
+    d.emit(op, {olds.back()}, {address, operand, replacement}).writes_early = true;
     place.offset += ptx::size_of(type);
   }
   if (d.opcode() == Opcode::Atom) {

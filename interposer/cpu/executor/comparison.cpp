@@ -23,13 +23,15 @@ Value compare_integers(Decoder& d, Relation relation, Type type) {
 }
 
 Value compare_floats(Decoder& d, Relation relation, Value a, Value b) {
+  if (relation == kNan) return compare_unordered(d, a, b);
+  if (relation == kNum) return bit_not(d, compare_unordered(d, a, b));
   const bool is_opposite = relation >= kNan;
   if (is_opposite) relation = static_cast<Relation>(kNeu - relation);
   if (relation == kGt || relation == kGe) std::swap(a, b);
   const Operation operation =
-      relation == kEq    ? on_floats(a.width, [](auto x, auto y) { return x == y; })
-      : relation == kNe  ? on_floats(a.width, [](auto x, auto y) { return std::islessgreater(x, y); })
-      : relation == kNum ? negated(on_floats(a.width, [](auto x, auto y) { return std::isunordered(x, y); }))
+      relation == kEq   ? on_floats(a.width, [](auto x, auto y) { return x == y; })
+      : relation == kNe ? on_floats(a.width, [](auto x, auto y) { return std::islessgreater(x, y); })
+
       : relation == kLt || relation == kGt ? on_floats(a.width, [](auto x, auto y) { return x < y; })
                                            : on_floats(a.width, [](auto x, auto y) { return x <= y; });
   return d.apply(is_opposite ? negated(operation) : operation, {a, b});

@@ -33,10 +33,10 @@ Value between_integers(Decoder& d, Type to, Type from) {
 
 Value round_to_integer(Decoder& d, Value value, Rounding rounding) {
   const Width width = value.width;
-  return d.apply(rounding == kNearest ? on_floats(width, [](auto a) { return canonical(std::nearbyint(a)); })
-                 : rounding == kDown  ? on_floats(width, [](auto a) { return canonical(std::floor(a)); })
-                 : rounding == kUp    ? on_floats(width, [](auto a) { return canonical(std::ceil(a)); })
-                                      : on_floats(width, [](auto a) { return canonical(std::trunc(a)); }),
+  return d.apply(rounding == kNearest ? on_floats(width, [](auto a) { return canonical(std::nearbyint(a), a); })
+                 : rounding == kDown  ? on_floats(width, [](auto a) { return canonical(std::floor(a), a); })
+                 : rounding == kUp    ? on_floats(width, [](auto a) { return canonical(std::ceil(a), a); })
+                                      : on_floats(width, [](auto a) { return canonical(std::trunc(a), a); }),
                  {value});
 }
 
@@ -55,6 +55,8 @@ Integer truncated(Float value) {
   return std::isnan(value) ? kForNan : low < kTooLarge ? inside : Limits::max();
 }
 
+Value is_nan(Decoder& d, Value value) { return compare_unordered(d, value, value); }
+
 Value float_to_integer(Decoder& d, Type to, Type from) {
   const std::optional<Rounding> rounding = take_integer_rounding(d);
   if (!rounding) Decoder::refuse();
@@ -64,8 +66,10 @@ Value float_to_integer(Decoder& d, Type to, Type from) {
   const Operation truncate = for_integer(to, [&]<typename Integer>(Integer) {
     return on_floats(value.width, [](auto a) { return truncated<Integer>(a); });
   });
-  value = d.apply(truncate, {value});
-  return ptx::size_of(to) < 4 ? clamp_integer(d, value, ptx::is_signed(to) ? Type::S32 : Type::U32, to) : value;
+  const Value whole = d.apply(truncate, {value});
+  if (ptx::size_of(to) >= 4) return whole;
+  const Value clamped = clamp_integer(d, whole, ptx::is_signed(to) ? Type::S32 : Type::U32, to);
+  return from == Type::F64 ? select(d, is_nan(d, value), constant(1U << (8 * ptx::size_of(to) - 1)), clamped) : clamped;
 }
 
 // To a double, or to a float that is either final or fit to be narrowed.
@@ -90,21 +94,36 @@ Value change_precision(Decoder& d, Value value, Type to, Rounding rounding) {
   return d.apply(scalar([](double a) { return rounded_to_odd(a); }), {value});
 }
 
+// Most conversions give the canonical NaN, and these few keep part of the one that they were given.
+Value keep_nan(Decoder& d, Value result, Value source, Type to, bool stays_finite) {
+  const Operation kept = scalar([](uint32_t bits, uint32_t type, uint32_t finite) {
+    if (static_cast<Type>(type) == Type::Tf32) return ((bits >> 13) - finite) << 13;
+    return static_cast<Type>(type) == Type::Bf16 ? bits >> 16 : (bits >> 16 & 0x8000) | (bits >> 13 & 0x7FFF);
+  });
+  return select(d, is_nan(d, source),
+                d.apply(kept, {source, constant(static_cast<uint32_t>(to)), constant(stays_finite)}), result);
+}
+
 Value to_float(Decoder& d, Type to, Type from) {
   const Rounding rounding = d.take("rna") ? kNearestAway : take_rounding(d).value_or(kNearest);
   const std::optional<Rounding> integer_rounding = take_integer_rounding(d);
-  const bool flushes = d.take("ftz"), saturates = d.take("sat"), rectifies = d.take("relu"),
-             stays_finite = d.take("satfinite");
   const Type target = element_type(to);
+  const bool flushes = d.take("ftz") && !is_small_float(target);
+  const bool saturates = d.take("sat"), rectifies = d.take("relu"), stays_finite = d.take("satfinite");
   const auto convert = [&](size_t operand, unsigned element) {
     Value value = ptx::is_integer(from) ? integer_to_float(d, target, from, rounding)
                                         : float_source(d, operand, from, element, flushes && from == Type::F32);
+    if ((flushes && from == Type::F32) || (from == Type::F16 && to == Type::F32)) {
+      value = d.apply(vectorised([](float a) { return canonical(a); }), {value});
+    }
     if (integer_rounding) value = round_to_integer(d, value, *integer_rounding);
     value = change_precision(d, value, target, rounding);
     if (saturates) value = saturate(d, value);
     if (rectifies) value = rectify(d, value);
     if (flushes && target == Type::F32) value = flush(d, value, target);
-    return narrow(d, value, target, rounding, stays_finite);
+    const Value result = narrow(d, value, target, rounding, stays_finite);
+    const bool keeps_nan = rounding == kNearestAway || (from == Type::F64 && is_small_float(to));
+    return keeps_nan ? keep_nan(d, result, value, to, stays_finite) : result;
   };
   if (!is_pair(to)) return convert(1, 0);
   const unsigned bits = 4 * ptx::size_of(to);

@@ -8,6 +8,8 @@ struct Options {
   Type type;
   Rounding rounding;
   bool is_approximate, flushes, saturates, rectifies, keeps_nan, xors_signs;
+  // Like a GPU, it also flushes a result that only reaches the normal range by being rounded as a subnormal.
+  bool processor_flushes;
 
   explicit Options(Decoder& d)
       : type(d.take_type()),
@@ -17,7 +19,15 @@ struct Options {
         saturates(d.take("sat")),
         rectifies(d.take("relu")),
         keeps_nan(d.take("NaN")),
-        xors_signs(d.take("xorsign") && d.take("abs")) {}
+        xors_signs(d.take("xorsign") && d.take("abs")),
+        processor_flushes(flushes && type == Type::F32 &&
+                          d.is_one_of({Opcode::Add, Opcode::Sub, Opcode::Mul, Opcode::Fma, Opcode::Mad})) {
+    flushes &= !processor_flushes;
+  }
+
+  Operation applied_to(const Operation& operation) const {
+    return with_rounding(operation, rounding, processor_flushes);
+  }
 };
 
 template <typename T>
@@ -29,11 +39,11 @@ T extreme(T a, T b) {
   const auto a_bits = std::bit_cast<BitsOf<T>>(a), b_bits = std::bit_cast<BitsOf<T>>(b);
   const T tie = std::bit_cast<T>(IsMaximum ? a_bits & b_bits : a_bits | b_bits);
   const T ordered = a == b ? tie : (a < b) == IsMaximum ? b : a;
-  return canonical(std::isnan(a) ? b : std::isnan(b) ? a : ordered);
+  return std::isnan(a) ? canonical(b, b) : std::isnan(b) ? a : ordered;
 }
 
 Value absolute(Decoder& d, Value a) {
-  return d.apply(on_floats(a.width, [](auto x) { return canonical(std::abs(x)); }), {a});
+  return d.apply(on_floats(a.width, [](auto x) { return canonical(std::abs(x), x); }), {a});
 }
 
 Value with_sign_of(Decoder& d, Value sign, Value magnitude) {
@@ -49,11 +59,7 @@ Value extreme(Decoder& d, const Options& options, Value a, Value b) {
     value = d.apply(scalar([](float x, float sign) { return canonical(std::copysign(x, sign)); }),
                     {value, bit_xor(d, a, b)});
   }
-  if (!options.keeps_nan) return value;
-  return d.apply(vectorised([](float x, float y, float picked) {
-                   return std::isunordered(x, y) ? std::bit_cast<float>(kCanonicalNan) : picked;
-                 }),
-                 {a, b, value});
+  return options.keeps_nan ? select(d, compare_unordered(d, a, b), constant(kCanonicalNan), value) : value;
 }
 
 // The product of two small floats is exact in a double, and so is the error of the sum.
@@ -68,7 +74,7 @@ float fused_to_odd(float a, float b, float c) {
 
 Operation fused_multiply_add(Type type) {
   if (is_small_float(type)) return vectorised([](float a, float b, float c) { return fused_to_odd(a, b, c); });
-  return on_floats(width_of(type), [](auto a, auto b, auto c) { return canonical(std::fma(a, b, c)); });
+  return on_floats(width_of(type), [](auto a, auto b, auto c) { return canonical(std::fma(a, b, c), b, c, a); });
 }
 
 // In double precision, a short series is right to a float's last bit or next to it, and it vectorises.
@@ -95,7 +101,7 @@ Value coarse_double(Decoder& d, const Operation& exact, Value a) {
 Operation unary(const Decoder& d, Width width) {
   switch (d.opcode()) {
     case Opcode::Neg:
-      return on_floats(width, [](auto a) { return canonical(-a); });
+      return on_floats(width, [](auto a) { return canonical(-a, a); });
     case Opcode::Sqrt:
       return on_floats(width, [](auto a) { return canonical(std::sqrt(a)); });
     case Opcode::Rcp:
@@ -119,16 +125,16 @@ Operation binary(const Decoder& d, const Options& options) {
   const Width width = width_of(options.type);
   switch (d.opcode()) {
     case Opcode::Add:
-      return on_floats(width, [](auto a, auto b) { return canonical(a + b); });
+      return on_floats(width, [](auto a, auto b) { return canonical(a + b, b, a); });
     case Opcode::Sub:
-      return on_floats(width, [](auto a, auto b) { return canonical(a - b); });
+      return on_floats(width, [](auto a, auto b) { return canonical(a - b, b, a); });
     case Opcode::Mul:
-      return on_floats(width, [](auto a, auto b) { return canonical(a * b); });
+      return on_floats(width, [](auto a, auto b) { return canonical(a * b, b, a); });
     default:
       // The approximate form multiplies by a reciprocal, which is zero for the largest divisors.
       if (options.is_approximate)
         return vectorised([](float a, float b) { return canonical(std::abs(b) > 0x1p126F ? a * (0 / b) : a / b); });
-      return on_floats(width, [](auto a, auto b) { return canonical(a / b); });
+      return on_floats(width, [](auto a, auto b) { return canonical(a / b, a, b); });
   }
 }
 
@@ -140,10 +146,10 @@ Value compute(Decoder& d, const Options& options, unsigned element) {
     case Opcode::Sub:
     case Opcode::Mul:
     case Opcode::Div:
-      return d.apply(with_rounding(binary(d, options), options.rounding), {a, source(2)});
+      return d.apply(options.applied_to(binary(d, options)), {a, source(2)});
     case Opcode::Fma:
     case Opcode::Mad:
-      return d.apply(with_rounding(fused_multiply_add(options.type), options.rounding), {a, source(2), source(3)});
+      return d.apply(options.applied_to(fused_multiply_add(options.type)), {a, source(2), source(3)});
     case Opcode::Min:
     case Opcode::Max:
       Decoder::require(d.operand_count() == 3);
@@ -154,15 +160,20 @@ Value compute(Decoder& d, const Options& options, unsigned element) {
       return with_sign_of(d, a, source(2));
     default:
       if (options.type == Type::F64 && options.flushes) return coarse_double(d, unary(d, a.width), a);
-      return d.apply(with_rounding(unary(d, a.width), options.rounding), {a});
+      return d.apply(options.applied_to(unary(d, a.width)), {a});
   }
 }
 
 Value finish(Decoder& d, const Options& options, Value value) {
   if (options.saturates) value = saturate(d, value);
   if (options.rectifies) value = rectify(d, value);
-  value = narrow(d, value, element_type(options.type));
-  return options.flushes ? flush(d, value, element_type(options.type)) : value;
+  const Type type = element_type(options.type);
+  if (options.flushes && type == Type::F16) {
+    constexpr float kRoundsToNormal = 0x1.FFEp-15F;
+    value = d.apply(vectorised([](float a) { return std::abs(a) < kRoundsToNormal ? 0 * a : a; }), {value});
+  }
+  value = narrow(d, value, type);
+  return options.flushes ? flush(d, value, type) : value;
 }
 
 }  // namespace

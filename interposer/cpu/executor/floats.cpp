@@ -24,10 +24,11 @@ std::optional<Rounding> take_rounding(Decoder& d) {
   return taken ? std::optional(static_cast<Rounding>(*taken)) : std::nullopt;
 }
 
-Operation with_rounding(Operation operation, Rounding rounding) {
-  if (rounding == kNearest) return operation;
+Operation with_rounding(Operation operation, Rounding rounding, bool flushes) {
+  if (rounding == kNearest && !flushes) return operation;
   operation.inner = operation.run;
-  operation.immediate = _MM_MASK_MASK | rounding * _MM_ROUND_DOWN;
+  operation.immediate =
+      _MM_MASK_MASK | rounding * _MM_ROUND_DOWN | (flushes ? _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON : 0);
   // The call through a pointer keeps the compiler from moving arithmetic across the changes of mode.
   operation.run = [](const Op& op, std::byte* frame, Lanes lanes, Warp* warp) {
     _mm_setcsr(op.immediate);
@@ -63,7 +64,7 @@ Value flush(Decoder& d, Value value, Type type) {
 Value widen(Decoder& d, Value value, Type type) {
   switch (type) {
     case Type::F16:
-      return d.apply(vectorised([](uint32_t bits) { return canonical(Half::widen(bits)); }), {value});
+      return d.apply(vectorised([](uint32_t bits) { return Half::widen(bits); }), {value});
     case Type::Bf16:
       return shift_left(d, value, constant(16));
     case Type::E4m3:
@@ -92,6 +93,10 @@ Value narrow(Decoder& d, Value value, Type type, Rounding rounding, bool stays_f
       Decoder::require(type == Type::F32 || type == Type::F64);
       return value;
   }
+}
+
+Value compare_unordered(Decoder& d, Value a, Value b) {
+  return d.apply(on_floats(a.width, [](auto x, auto y) { return std::isunordered(x, y); }), {a, b});
 }
 
 Value saturate(Decoder& d, Value value) {

@@ -12,14 +12,23 @@ namespace cuvet::cpu {
 enum Rounding : uint8_t { kNearest, kDown, kUp, kTowardZero, kNearestAway };
 
 std::optional<Rounding> take_rounding(Decoder& d);
-// Makes an operation that rounds to nearest round as asked.
-Operation with_rounding(Operation operation, Rounding rounding);
+// Makes an operation that rounds to nearest round as asked, and perhaps take subnormals for zero.
+Operation with_rounding(Operation operation, Rounding rounding, bool flushes = false);
 
 inline constexpr uint32_t kCanonicalNan = 0x7FFFFFFF;
 
-// A GPU gives one NaN for every single-precision result that is not a number.
-inline float canonical(float value) { return std::isnan(value) ? std::bit_cast<float>(kCanonicalNan) : value; }
+// A GPU gives one NaN for every single-precision result that is not a number. In double precision it passes on the
+// first of `operands` that is NaN, made quiet.
+template <typename... Operands>
+float canonical(float value, Operands...) {
+  return std::isnan(value) ? std::bit_cast<float>(kCanonicalNan) : value;
+}
 inline double canonical(double value) { return value; }
+template <typename... Operands>
+double canonical(double value, double first, Operands... operands) {
+  const double otherwise = canonical(value, operands...);
+  return std::isnan(first) ? std::bit_cast<double>(std::bit_cast<uint64_t>(first) | uint64_t{1} << 51) : otherwise;
+}
 
 inline float flushed(float value) {
   const auto bits = std::bit_cast<uint32_t>(value);
@@ -81,6 +90,8 @@ Value flush(Decoder& d, Value value, Type type);
 Value widen(Decoder& d, Value value, Type type);
 // From float to a small format; a float or double is left alone.
 Value narrow(Decoder& d, Value value, Type type, Rounding rounding = kNearest, bool stays_finite = false);
+// Whether either is NaN.
+Value compare_unordered(Decoder& d, Value a, Value b);
 // Into [0, 1], with 0 for NaN.
 Value saturate(Decoder& d, Value value);
 // A float that is 0 where it was negative.

@@ -43,6 +43,7 @@ struct alignas(64) CacheLine {
 using Handler = void (*)(const Op& op, std::byte* frame, Lanes lanes, Warp* warp);
 
 enum class Control : uint8_t {
+  Plain,  // Like None, but it has no guard and no lanes can be waiting at it, so it needs no look before it runs.
   None,
   Branch,  // By `immediate` ops.
   Call,    // The function whose address is in slot 0.
@@ -67,7 +68,7 @@ struct alignas(64) Op {
   int32_t guard = 0;      // A predicate's slot. Slot 0 is the frame's own mask of all lanes.
   int8_t guard_flip = 0;  // -1 for a negated guard.
   Control control = Control::None;
-  uint8_t instructions = 0;  // How many PTX instructions this op counts as.
+  uint8_t instructions = 0;  // How many PTX instructions this op and the plain ones after it count as.
   uint8_t mode = 0;
   // Results, then sources. Registers lie below the frame, at negative offsets; constants follow the routine's ops, at
   // positive offsets from the op.

@@ -38,7 +38,9 @@ class Formatter {
   }
   std::string_view take_all_of(std::string_view characters) { return take(rest_.find_first_not_of(characters)); }
 
+  // A GPU stops collecting arguments at a conversion that it does not know, and prints garbage for the rest.
   uint64_t next(unsigned bytes) {
+    if (has_lost_track_) return 0;
     ++printed_.arguments;
     return arguments_.next(bytes);
   }
@@ -56,7 +58,9 @@ class Formatter {
     specification += take_number();
     if (rest_.starts_with('.')) {
       take(1);
+      const bool is_argument = rest_.starts_with('*');
       if (const std::string precision = take_number(); !precision.starts_with('-')) specification += '.' + precision;
+      has_lost_track_ |= is_argument;
     }
     const std::string_view size = take_all_of("hlzjtL");
     const char conversion = rest_.empty() ? '\0' : take(1)[0];
@@ -65,6 +69,7 @@ class Formatter {
     } else if (printed_.arguments >= kMaxArguments || !append_argument(specification, size, conversion)) {
       printed_.text += whole.substr(0, whole.size() - rest_.size());
     }
+    has_lost_track_ |= !size.empty() && size != "h" && size != "l" && size != "ll";
   }
 
   bool append_argument(const std::string& specification, std::string_view size, char conversion) {
@@ -75,7 +80,6 @@ class Formatter {
     if (is_one_of("diouxX") && size.starts_with('l')) {
       append_formatted(text, specification + "ll" + conversion, next(8));
     } else if (is_one_of("diouxXc")) {
-      // A GPU knows no z, j or t, and takes four bytes for them.
       const std::string narrowing(
           size.starts_with('h') && conversion != 'c' ? size.substr(0, size.starts_with("hh") ? 2 : 1) : "");
       append_formatted(text, specification + narrowing + conversion, static_cast<uint32_t>(next(4)));
@@ -96,6 +100,7 @@ class Formatter {
   std::string_view rest_;
   PrintfArguments& arguments_;
   Printed printed_;
+  bool has_lost_track_ = false;
 };
 
 }  // namespace

@@ -38,7 +38,7 @@ class Assembler {
     routine.register_bytes = slots_.bytes;
   }
 
-  void add(const DraftOp& draft) {
+  void add(const DraftOp& draft, bool starts_block) {
     const int64_t position = routine_.sources.size();
     Op op = draft.op;
     if (op.control == Control::Branch) op.immediate = starts_[op.immediate] - position;
@@ -48,11 +48,23 @@ class Assembler {
       if (value.is_register()) op.slots[i] = slots_.of_register[value.bits];
       if (value.is_constant()) op.slots[i] = (place_constant(value) - position) * sizeof(Op);
     }
+    follow_or_lead(op, position, starts_block);
     routine_.ops[position] = op;
     routine_.sources.push_back(draft.source);
   }
 
  private:
+  void follow_or_lead(Op& op, int64_t position, bool starts_block) {
+    Op& leader = routine_.ops[leader_];
+    if (!starts_block && op.control == Control::None && op.guard == 0 && leader.control == Control::None &&
+        leader.instructions < UINT8_MAX) {
+      op.control = Control::Plain;
+      leader.instructions += op.instructions;
+    } else {
+      leader_ = position;
+    }
+  }
+
   int64_t place_constant(Value value) {
     std::vector<Op>& ops = routine_.ops;
     const auto [found, is_new] = constants_.try_emplace({value.width, value.bits}, ops.size());
@@ -66,6 +78,7 @@ class Assembler {
   Slots slots_;
   Routine& routine_;
   std::vector<uint32_t> starts_;
+  int64_t leader_ = 0;  // The last op that is not plain.
   std::map<std::pair<Width, uint64_t>, int64_t> constants_;
 };
 
@@ -87,7 +100,7 @@ Routine assemble(Draft draft, Definition definition) {
   Routine routine{.definition = definition};
   Assembler assembler(draft, std::move(slots), routine);
   for (const DraftBlock& block : draft.blocks) {
-    for (const DraftOp& op : block.ops) assembler.add(op);
+    for (const DraftOp& op : block.ops) assembler.add(op, &op == block.ops.data());
   }
   return routine;
 }

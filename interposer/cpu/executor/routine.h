@@ -44,6 +44,7 @@ struct DraftOp {
   uint8_t results = 0;   // How many of the values are written.
   bool is_pure = false;  // It can go if nothing reads its results.
   bool is_copy = false;
+  bool writes_early = false;  // It may read a source after it has written a result, so they cannot be one register.
   const ptx::Instruction* source = nullptr;
 };
 

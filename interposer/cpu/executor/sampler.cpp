@@ -40,6 +40,21 @@ int64_t wrap_index(int64_t index, int64_t size, AddressMode mode) {
   return folded < size ? folded : period - 1 - folded;
 }
 
+// Each axis in turn splits every weight in two, so that they stay whole numbers and keep their sum.
+std::array<int64_t, 8> corner_weights(const Index& fixed) {
+  std::array<int64_t, 8> weights{kWholeWeight};
+  for (unsigned split = 0; const unsigned axis : {2, 0, 1}) {
+    for (unsigned corner = 0; corner < weights.size(); ++corner) {
+      if ((corner & ~split) != 0) continue;
+      const int64_t far = (weights[corner] * (fixed[axis] & (kWholeWeight - 1)) + kWholeWeight / 2) >> kWeightBits;
+      weights[corner | 1U << axis] = far;
+      weights[corner] -= far;
+    }
+    split |= 1U << axis;
+  }
+  return weights;
+}
+
 // A direction becomes a face, and a point on it.
 TexturePoint project_on_cube(TexturePoint point) {
   const auto [x, y, z] = std::bit_cast<std::array<float, 3>>(point.coordinates);
@@ -56,7 +71,10 @@ TexturePoint project_on_cube(TexturePoint point) {
 class LevelSampler {
  public:
   LevelSampler(const Texture& texture, const TexturePoint& point, size_t level)
-      : texture_(texture), image_(texture.levels[level]), point_(point.is_cube ? project_on_cube(point) : point) {}
+      : texture_(texture), image_(texture.levels[level]), point_(point.is_cube ? project_on_cube(point) : point) {
+    // A line is sampled as a plane one texel high, at its edge, where a border shows.
+    point_.dimensions = std::max(point_.dimensions, 2U);
+  }
 
   Texel sample() const {
     if (!texture_.linear_filter || point_.is_integer || !gives_floats(texture_)) {
@@ -68,13 +86,10 @@ class LevelSampler {
     }
     std::array<double, 4> sum{};
     const Index fixed = fixed_position();
-    for (unsigned corner = 0; corner < 1U << point_.dimensions; ++corner) {
-      double weight = 1;
-      for (unsigned axis = 0; axis < point_.dimensions; ++axis) {
-        const int64_t fraction = fixed[axis] & (kWholeWeight - 1);
-        weight *= static_cast<double>((corner >> axis & 1) != 0 ? fraction : kWholeWeight - fraction) / kWholeWeight;
-      }
-      if (weight == 0) continue;
+    const std::array<int64_t, 8> weights = corner_weights(fixed);
+    for (unsigned corner = 0; corner < weights.size(); ++corner) {
+      if (weights[corner] == 0) continue;
+      const double weight = static_cast<double>(weights[corner]) / kWholeWeight;
       const Texel texel = fetch_corner(fixed, corner);
       for (unsigned channel = 0; channel < 4; ++channel) sum[channel] += weight * std::bit_cast<float>(texel[channel]);
     }
@@ -119,8 +134,7 @@ class LevelSampler {
   AddressMode address_mode(unsigned axis) const {
     if (texture_.linear_memory) return AddressMode::Border;
     const AddressMode mode = texture_.address_modes[axis];
-    return !point_.is_cube && (texture_.normalized_coordinates || mode == AddressMode::Border) ? mode
-                                                                                               : AddressMode::Clamp;
+    return texture_.normalized_coordinates || mode == AddressMode::Border ? mode : AddressMode::Clamp;
   }
 
   Texel fetch(Index index) const {

@@ -71,7 +71,9 @@ bool write_in_place(std::vector<DraftOp>& earlier, const DraftOp& copy) {
   for (auto op = earlier.rbegin(); op != earlier.rend() && op->source == copy.source; ++op) {
     const std::span results = std::span(op->values).first(op->results);
     if (const auto made = std::find(results.begin(), results.end(), copy.values[1]); made != results.end()) {
-      if (op->guard != copy.guard || std::find(results.begin(), results.end(), target) != results.end()) return false;
+      const bool conflicts =
+          op->writes_early ? mentions(*op, target) : std::count(results.begin(), results.end(), target) != 0;
+      if (conflicts || op->guard != copy.guard) return false;
       *made = target;
       return true;
     }

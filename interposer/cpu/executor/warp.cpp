@@ -26,7 +26,7 @@ void Warp::reset(Block& block, unsigned index, Lanes lanes) {
   live_ = lanes;
   at_collective_ = had_turn_ = 0;
   patience_ = kPatience;
-  groups_.clear();
+  group_count_ = 0;
   local_.clear();
 }
 
@@ -38,15 +38,11 @@ void Warp::start() {
 
 Warp::Status Warp::run() {
   if (!has_started_) start();
-  must_yield_ = false;
-  Group group;
-  const Op* rejoin = nullptr;
-  while (!must_yield_) {
+  for (must_yield_ = false; !must_yield_;) {
+    if (live_ == 0) return status_ = Status::Finished;
     if (at_collective_ != 0) release_collectives(false);
-    if (take_next(group, rejoin)) {
-      execute(group, rejoin);
-    } else if (live_ == 0) {
-      return status_ = Status::Finished;
+    if (Group* next = furthest_behind()) {
+      execute(*next);
     } else if (had_turn_ != 0) {
       had_turn_ = 0;
       break;
@@ -58,122 +54,110 @@ Warp::Status Warp::run() {
   return status_;
 }
 
-// `rejoin` is the next op at which other lanes stand in the same frame.
-bool Warp::take_next(Group& next, const Op*& rejoin) {
+Warp::Group* Warp::furthest_behind() {
   Group* best = nullptr;
-  for (Group& group : groups_) {
+  for (Group& group : groups()) {
     if (group.wait != Wait::None || (group.lanes & ~had_turn_) == 0) continue;
     if (!best || (group.frame == best->frame ? group.op < best->op : group.frame->depth > best->frame->depth))
       best = &group;
   }
-  if (!best) return false;
-  next = *best;
-  *best = groups_.back();
-  groups_.pop_back();
-  rejoin = nullptr;
-  for (const Group& group : groups_) {
-    if (group.wait == Wait::None && group.frame == next.frame && group.op > next.op && (!rejoin || group.op < rejoin)) {
-      rejoin = group.op;
-    }
-  }
-  if (groups_.empty()) {
+  return best;
+}
+
+// Gives the next op at which other lanes stand in the same frame, if any.
+const Op* Warp::take_out(Group& taken) {
+  if (--group_count_ == 0) {
     is_starving_ = false;
     had_turn_ = 0;
+    return nullptr;
   }
-  return true;
+  const Op* rejoin = nullptr;
+  for (const Group& group : std::span(groups_).first(group_count_ + 1)) {
+    if (group.wait == Wait::None && group.frame == taken.frame && group.op > taken.op && (!rejoin || group.op < rejoin))
+      rejoin = group.op;
+  }
+  taken = groups_[group_count_];
+  return rejoin;
 }
 
-void Warp::execute(Group group, const Op* rejoin) {
+void Warp::execute(Group& group) {
   const Op* op = group.op;
-  std::byte* const frame = group.frame->base();
+  Frame* const frame = running_frame_ = group.frame;
   const Lanes active = group.lanes;
-  uint64_t instructions = 0;
-  Lanes lanes = 0;
-  try {
-    for (; op != rejoin; lanes = 0) {
-      instructions += op->instructions;
-      lanes = active & (*reinterpret_cast<const Lanes*>(frame + op->guard) ^ op->guard_flip);
-      if (lanes == 0) {
-        ++op;
-      } else if (op->control == Control::None ||
-                 (op->control == Control::Collective && (lanes == live_ || has_all_members({op, group.frame, lanes}))))
-          [[likely]] {
-        op->run(*op, frame, lanes, this);
-        ++op;
-      } else if (op->control == Control::Branch && lanes == active) {
-        const bool is_backward = op->immediate <= 0;
-        op += op->immediate;
-        if (is_backward ? is_out_of_patience() : rejoin && op > rejoin) {
-          if (is_backward) give_way(lanes);
-          lanes = 0;
-          break;
-        }
-      } else {
-        break;
+  const Op* const rejoin = take_out(group);
+  uint64_t& instructions = block_->worker().instructions;
+  while (op != rejoin) {
+    instructions += op->instructions;
+    const Lanes lanes = active & (*reinterpret_cast<const Lanes*>(frame->base() + op->guard) ^ op->guard_flip);
+    running_op_ = op;
+    if (op->control == Control::None) {
+      if (lanes != 0) op->run(*op, frame->base(), lanes, this);
+      while ((++op)->control == Control::Plain) {
+        running_op_ = op;
+        op->run(*op, frame->base(), active, this);
       }
-    }
-    block_->worker().instructions += instructions;
-    if (lanes == 0) {
-      park({op, group.frame, active});
+    } else if (lanes == 0) {
+      ++op;
+    } else if (op->control == Control::Branch && lanes == active) {
+      const bool is_backward = op->immediate <= 0;
+      op += op->immediate;
+      if (is_backward ? gives_way(lanes) : rejoin && op > rejoin) break;
+    } else if (op->control == Control::Collective && (lanes == live_ || has_all_members({op, frame, lanes}))) {
+      op->run(*op, frame->base(), lanes, this);
+      ++op;
     } else {
-      transfer({op, group.frame, lanes}, active & ~lanes);
+      if (lanes != active) park(op + 1, frame, active & ~lanes);
+      return transfer(*op, frame, lanes);
     }
-  } catch (const Fault&) {
-    fault_ = {op, group.frame};
-    throw;
   }
+  park(op, frame, active);
 }
 
-// The group takes a control op, which the `others` that came with it skip.
-void Warp::transfer(Group group, Lanes others) {
-  const Op& op = *group.op;
-  if (others != 0) park({&op + 1, group.frame, others});
+void Warp::transfer(const Op& op, Frame* frame, Lanes lanes) {
   switch (op.control) {
     case Control::Branch:
-      if (op.immediate <= 0 && is_out_of_patience()) give_way(group.lanes);
-      return park({&op + op.immediate, group.frame, group.lanes});
+      if (op.immediate <= 0) gives_way(lanes);
+      return park(&op + op.immediate, frame, lanes);
     case Control::Call:
-      return call(group);
+      return call({&op, frame, lanes});
     case Control::Return:
-      if (!group.frame->caller) break;
-      park({group.frame->return_to, group.frame->caller, group.lanes});
-      return leave(group.frame, group.lanes);
+      if (!frame->caller) break;
+      park(frame->return_to, frame->caller, lanes);
+      return leave(frame, lanes);
     case Control::Collective:
-      at_collective_ |= group.lanes;
-      return park({&op, group.frame, group.lanes, Wait::Collective});
+      at_collective_ |= lanes;
+      return park(&op, frame, lanes, Wait::Collective);
     case Control::Barrier:
-      return park({&op, group.frame, group.lanes, Wait::Barrier});
-    case Control::None:
-    case Control::Exit:
+      return park(&op, frame, lanes, Wait::Barrier);
+    default:
       break;
   }
-  live_ &= ~group.lanes;
-  for (Frame* frame = group.frame; frame; frame = frame->caller) leave(frame, group.lanes);
+  live_ &= ~lanes;
+  for (; frame; frame = frame->caller) leave(frame, lanes);
 }
 
-void Warp::park(Group group) {
-  for (Group& other : groups_) {
-    if (other.op == group.op && other.frame == group.frame && other.wait == group.wait) {
-      other.lanes |= group.lanes;
+void Warp::park(const Op* op, Frame* frame, Lanes lanes, Wait wait) {
+  for (Group& other : groups()) {
+    if (other.op == op && other.frame == frame && other.wait == wait) {
+      other.lanes |= lanes;
       return;
     }
   }
-  groups_.push_back(group);
+  groups_[group_count_++] = {op, frame, lanes, wait};
 }
 
-bool Warp::is_out_of_patience() {
+// Counts a loop's iteration; true if it ends the time slice. Lanes that have waited for a whole slice then go before
+// any other warp, since one of them may hold the lock that the rest of the grid wants.
+bool Warp::gives_way(Lanes lanes) {
   patience_ -= std::exchange(has_polled_, false) ? kPollCost : 1;
-  return patience_ <= 0;
-}
-
-// The lanes that have waited for a whole slice go first, since one may hold the lock that the rest of the grid wants.
-void Warp::give_way(Lanes lanes) {
+  if (patience_ > 0) return false;
   patience_ = kPatience;
   if (lanes == live_) {
     must_yield_ = true;
   } else if (std::exchange(is_starving_, true)) {
     had_turn_ |= lanes;
   }
+  return true;
 }
 
 void Warp::call(Group group) {
@@ -203,7 +187,7 @@ void Warp::enter(const Routine& routine, Group from) {
   frame->caller = from.frame;
   frame->return_to = from.op;
   frame->depth = from.frame ? from.frame->depth + 1 : 0;
-  groups_.push_back({routine.ops.data(), frame, from.lanes});
+  park(routine.ops.data(), frame, from.lanes);
 }
 
 void Warp::leave(Frame* frame, Lanes lanes) {
@@ -223,7 +207,7 @@ bool Warp::release_collectives(bool by_force) {
   if (at_collective_ == 0) return false;
   std::array<Lanes, kWarpSize> members{};
   std::array<Handler, kWarpSize> handlers{};
-  for (const Group& group : groups_) {
+  for (const Group& group : groups()) {
     if (group.wait != Wait::Collective) continue;
     for_each_lane(group.lanes, [&](unsigned lane) {
       members[lane] = group.step(this).in<Lanes>(kMembers)[lane];
@@ -249,7 +233,7 @@ void Warp::run_together(Lanes lanes) {
   std::array<Group, kWarpSize> parts;
   const Op* sample = nullptr;
   unsigned part_count = 0;
-  for (Group& group : groups_) {
+  for (Group& group : groups()) {
     if ((group.lanes & lanes) == 0) continue;
     const Group& part = parts[part_count++] = {group.op, group.frame, group.lanes & lanes};
     sample = group.op;
@@ -258,7 +242,8 @@ void Warp::run_together(Lanes lanes) {
       Baseline::blend(slots[slot].data(), part.step(this).in<uint32_t>(slot), slots[slot].data(), part.lanes);
     }
   }
-  std::erase_if(groups_, [](const Group& group) { return group.lanes == 0; });
+  const auto is_empty = [](const Group& group) { return group.lanes == 0; };
+  group_count_ = std::remove_if(groups().begin(), groups().end(), is_empty) - groups().begin();
   at_collective_ &= ~lanes;
 
   Op op = *sample;
@@ -270,7 +255,7 @@ void Warp::run_together(Lanes lanes) {
     for (const unsigned slot : {kResult, kSecondResult}) {
       write_lanes(Baseline{}, part.step(this).out<uint32_t>(slot), slots[slot].data(), part.lanes);
     }
-    park({part.op + 1, part.frame, part.lanes});
+    park(part.op + 1, part.frame, part.lanes);
   }
 }
 
@@ -279,8 +264,9 @@ void Warp::arrive_at_barrier() {
   arrival_ = {.barrier = first.in<uint32_t>(kBarrierId)[first.first_lane()] % kBarrierCount,
               .thread_count = first.in<uint32_t>(kThreadCount)[first.first_lane()],
               .waits = first.op.mode != kArriveOnly};
-  fault_ = groups_.front();
-  for (const Group& group : groups_) {
+  running_op_ = &first.op;
+  running_frame_ = groups_.front().frame;
+  for (const Group& group : groups()) {
     if (group.op->mode != kWaitAndCount) continue;
     const auto* votes = group.step(this).in<uint32_t>(kVote);
     for_each_lane(group.lanes, [&](unsigned lane) { arrival_.votes += votes[lane] != 0; });
@@ -288,7 +274,7 @@ void Warp::arrive_at_barrier() {
 }
 
 void Warp::leave_barrier(uint32_t votes) {
-  for (Group& group : groups_) {
+  for (Group& group : groups()) {
     if (group.op->mode == kWaitAndCount) {
       for_each_lane(group.lanes, [&](unsigned lane) { group.step(this).out<uint32_t>(kVotes)[lane] = votes; });
     }
@@ -299,8 +285,8 @@ void Warp::leave_barrier(uint32_t votes) {
 }
 
 const ptx::Instruction* Warp::faulting_instruction() const {
-  const Routine& routine = *fault_.frame->routine;
-  return routine.sources[fault_.op - routine.ops.data()];
+  const Routine& routine = *running_frame_->routine;
+  return routine.sources[running_op_ - routine.ops.data()];
 }
 
 }  // namespace cuvet::cpu

@@ -36,11 +36,11 @@ class Warp {
   void note_poll() { has_polled_ = true; }
 
   // After a fault: the function and the instruction, if any, that caused it.
-  Definition faulting_function() const { return fault_.frame->routine->definition; }
+  Definition faulting_function() const { return running_frame_->routine->definition; }
   const ptx::Instruction* faulting_instruction() const;
 
  private:
-  enum class Wait : uint8_t { None, Collective, Barrier };
+  enum class Wait : uint32_t { None, Collective, Barrier };
 
   struct Group {
     const Op* op = nullptr;
@@ -52,12 +52,13 @@ class Warp {
   };
 
   void start();
-  bool take_next(Group& next, const Op*& rejoin);
-  void execute(Group group, const Op* rejoin);
-  void transfer(Group group, Lanes others);
-  void park(Group group);
-  bool is_out_of_patience();
-  void give_way(Lanes lanes);
+  std::span<Group> groups() { return std::span(groups_).first(group_count_); }
+  Group* furthest_behind();
+  const Op* take_out(Group& taken);
+  void execute(Group& group);
+  void transfer(const Op& op, Frame* frame, Lanes lanes);
+  void park(const Op* op, Frame* frame, Lanes lanes, Wait wait = Wait::None);
+  bool gives_way(Lanes lanes);
 
   void call(Group group);
   void enter(const Routine& routine, Group from);
@@ -74,9 +75,10 @@ class Warp {
   bool has_started_ = false;
   Lanes live_ = 0;
   Lanes at_collective_ = 0;
-  std::vector<Group> groups_;  // All but the one that runs.
+  unsigned group_count_ = 0;
   Arrival arrival_;
-  Group fault_;
+  const Op* running_op_ = nullptr;
+  Frame* running_frame_ = nullptr;
 
   int32_t patience_ = 0;
   bool has_polled_ = false;
@@ -84,6 +86,7 @@ class Warp {
   bool is_starving_ = false;  // A time slice has ended since all lanes last ran together.
   Lanes had_turn_ = 0;
 
+  std::array<Group, kWarpSize> groups_;  // All but the one that runs.
   LocalMemory local_;
   LaneArray<DeviceAddress> callee_stack_;
 };

@@ -16,6 +16,8 @@ file(GLOB sources CONFIGURE_DEPENDS api/*.cpp device/*.cpp takeover/*.cpp)
 add_library(cuvet_cpu SHARED ${sources})
 target_include_directories(cuvet_cpu SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_link_libraries(cuvet_cpu PRIVATE cuvet_calls cuvet_checks cuvet_executor cuvet_interposer cuvet_ptx Threads::Threads)
+# The library is always preloaded, and older LeakSanitizers crash on the other TLS models.
+target_compile_options(cuvet_cpu PRIVATE -ftls-model=initial-exec)
 cuvet_make_injected(cuvet_cpu ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 # Once this is preloaded, whatever asks for the driver gets it instead; see takeover/driver_refusal.cpp.
 set_target_properties(cuvet_cpu PROPERTIES NO_SONAME ON)

@@ -16,7 +16,7 @@ std::shared_ptr<Stream> stream_with_id(StreamId id) {
 cudaError_t Call::run(void (*handler)(Call&, void*), void* arguments) noexcept {
   const int saved_errno = errno;
   try {
-    Device::instance();
+    Device::start();
     handler(*this, arguments);
   } catch (const Failure& failure) {
     result_ = failure.code;

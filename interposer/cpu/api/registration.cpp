@@ -11,12 +11,11 @@ struct Configuration {
   cudaStream_t stream = nullptr;
 };
 
-// A stack, because computing one launch's arguments can launch another kernel. It is never destroyed, since static
+// A stack, because computing one launch's arguments can launch another kernel. It has no destructor, since static
 // destructors launch kernels after the main thread's thread-local objects have gone.
-std::vector<Configuration>& configurations() {
-  static thread_local auto* stack = new std::vector<Configuration>;
-  return *stack;
-}
+constexpr std::size_t kDeepestLaunch = 32;
+constinit thread_local std::array<Configuration, kDeepestLaunch> configurations{};
+constinit thread_local std::size_t pushed = 0;
 
 RegisteredImage* register_image(const void* wrapper) { return Registry::instance().add_image(wrapper); }
 
@@ -53,14 +52,14 @@ cudaError_t get_kernel(const void** handle, const void* host) {
 }
 
 unsigned push_configuration(dim3 grid, dim3 block, std::size_t dynamic_shared, cudaStream_t stream) {
-  configurations().push_back({grid, block, dynamic_shared, stream});
+  // An exception in an argument leaves its entry behind, so the oldest are overwritten.
+  configurations[pushed++ % kDeepestLaunch] = {grid, block, dynamic_shared, stream};
   return 0;
 }
 
 cudaError_t pop_configuration(dim3* grid, dim3* block, std::size_t* dynamic_shared, cudaStream_t* stream) {
-  if (configurations().empty()) return Call::last_error() = cudaErrorMissingConfiguration;
-  const Configuration top = configurations().back();
-  configurations().pop_back();
+  if (pushed == 0) return Call::last_error() = cudaErrorMissingConfiguration;
+  const Configuration& top = configurations[--pushed % kDeepestLaunch];
   *grid = top.grid;
   *block = top.block;
   *dynamic_shared = top.dynamic_shared;

@@ -32,6 +32,7 @@ void get_device(Call& call, cudaStream_t stream, int* out) {
 }
 
 void observe(Device& device, const std::vector<Marker>& markers, bool query) {
+  device.streams.check_unsafe_call();
   query ? device.query(markers) : device.wait(markers);
 }
 

@@ -51,10 +51,12 @@ cudaError_t error_of(const LaunchResult& result, const Kernel& kernel) {
 
 }  // namespace
 
+void Device::start() { [[maybe_unused]] static const Device* const device = new Device; }
+
 Device& Device::instance() {
-  static Device& device = *new Device;
+  start();
   require(existing() != nullptr, cudaErrorInitializationError);
-  return device;
+  return *existing();
 }
 
 Device* Device::existing() { return started; }

@@ -14,8 +14,10 @@ class Device final : private Services {
   Executor executor_{*this};  // first, because the others are made from it
 
  public:
+  static void start();
+  // Starts it. Fails in a forked child, which has none of its threads.
   static Device& instance();
-  // Null until then, and in a forked child, which has none of its threads.
+  // Null before it has started, and in such a child.
   static Device* existing();
 
   Memory memory{executor_};

@@ -21,9 +21,11 @@ cudaStream_t Streams::create(unsigned flags, int priority) {
 std::shared_ptr<Stream> Streams::find(StreamId id) {
   if (id == kLegacyStream) return legacy_;
   if (id != describe::stream_id(cudaStreamPerThread, true)) return created_.find(reinterpret_cast<const void*>(id));
-  // Never destroyed, because the main thread's thread-local objects go before the program's static ones.
-  static thread_local const auto* own = new std::shared_ptr(std::make_shared<Stream>(id));
-  return *own;
+  const std::lock_guard lock(mutex_);
+  if (const auto own = per_thread_.find(id); own != per_thread_.end()) return own->second;
+  // One that is neither busy nor capturing is as good as new, so those of threads that have ended do not pile up.
+  std::erase_if(per_thread_, [](const auto& entry) { return entry.second.use_count() == 1; });
+  return per_thread_[id] = std::make_shared<Stream>(id);
 }
 
 void Streams::submit(Stream& stream, Work work, CallId call) {

@@ -101,6 +101,7 @@ class Streams {
 
   std::mutex mutex_;
   std::unordered_set<std::shared_ptr<Stream>> busy_;  // every stream with unfinished work, even a destroyed one
+  std::unordered_map<StreamId, std::shared_ptr<Stream>> per_thread_;
   std::vector<std::shared_ptr<Capture>> captures_;
   unsigned long long last_capture_id_ = 0;
 };

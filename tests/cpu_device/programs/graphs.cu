@@ -83,6 +83,8 @@ void misuse_spoils_a_capture() {
         append<<<1, 1, 0, side>>>(number, 1);
       },
       cudaErrorStreamCaptureUnjoined);
+  capture([] { FAILS(cudaErrorStreamCaptureUnsupported, cudaStreamSynchronize(side)); },
+          cudaErrorStreamCaptureInvalidated);
   FAILS(cudaErrorStreamCaptureUnsupported, cudaStreamBeginCapture(cudaStreamLegacy, cudaStreamCaptureModeGlobal));
 }
 

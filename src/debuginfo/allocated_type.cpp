@@ -10,10 +10,10 @@ std::string_view first_argument(std::string_view name) {
   return arguments.empty() ? "" : arguments[0];
 }
 
-std::string_view from_library(const Location& frame) {
-  const auto scopes = split_outside_brackets(frame.function, "::");
+std::string_view from_library(const Frame& frame) {
+  const auto scopes = split_outside_brackets(frame.full_name, "::");
   const std::string_view function = base_name(scopes.back());
-  if (frame.owner == Owner::Toolkit && starts_with_any(function, {"cudaMalloc", "cudaHostAlloc"}))
+  if (frame.location.owner == Owner::Toolkit && starts_with_any(function, {"cudaMalloc", "cudaHostAlloc"}))
     return first_argument(scopes.back());
   if (scopes.size() < 2) return "";
   const std::string_view owner = scopes[scopes.size() - 2];
@@ -24,13 +24,13 @@ std::string_view from_library(const Location& frame) {
   // With its allocator inlined, a container may as well be allocating for one of its elements, unless they are plain.
   const bool plain = !contains_any(element, {"<"}) && element != "bool";
   const bool container = is_one_of(base_name(owner), {"vector", "_Vector_base", "vector_base", "contiguous_storage"});
-  return frame.owner != Owner::User && container && plain ? element : "";
+  return frame.location.owner != Owner::User && container && plain ? element : "";
 }
 
 // A template such as `T* allocate<T>(size_t)` or `void allocate<T>(T*&, size_t)`. In any other, T may be the type of
 // another buffer.
 std::string_view from_users_template(const Frame& frame) {
-  const auto arguments = template_arguments(frame.location.function);
+  const auto arguments = template_arguments(frame.full_name);
   if (arguments.size() != 1) return "";
   const Signature signature = signature_of(frame.symbol);
   const std::string pointer = canonical_spelling(std::string(arguments[0]) + "*");
@@ -49,7 +49,7 @@ std::string_view from_users_template(const Frame& frame) {
 
 std::string allocated_type_name(const std::vector<Frame>& frames) {
   for (const Frame& frame : frames) {
-    const std::string_view name = from_library(frame.location);
+    const std::string_view name = from_library(frame);
     if (!name.empty() && name != "void") return std::string(name);
     // Further out, the user's code may be carving up a pool.
     if (frame.location.owner == Owner::User) return std::string(from_users_template(frame));

@@ -107,8 +107,9 @@ class Resolver {
                   activations.back().function};
       const bool inlined = &activation != &activations.back();
       if (!inlined && symbol != nullptr) frame.symbol = symbol->name;
-      frame.location.function = activation.function ? object.debug_info().qualified_name(activation.function)
-                                                    : signature_of(frame.symbol).name;
+      frame.full_name = activation.function ? object.debug_info().qualified_name(activation.function)
+                                            : signature_of(frame.symbol).name;
+      frame.location.function = display_name(frame.full_name);
       if (object.owner() == Owner::User) frame.location.owner = owner_of(frame);
       const bool registered = !inlined && symbol != nullptr && frame.location.owner == Owner::User &&
                               object.stands_for_device_entity(symbol->range.begin);

@@ -28,6 +28,7 @@ struct Frame {
   std::vector<Die> scopes;          // innermost first
   Die owner_of_frame;               // the function that this one was inlined into, or itself
   std::string_view symbol;          // unless it was inlined
+  std::string full_name;            // of the function, with all template arguments
 };
 
 // Innermost first, with inlined calls, and with the tail calls that the machine code leaves no doubt about.

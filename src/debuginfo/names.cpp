@@ -1,6 +1,7 @@
 #include "src/debuginfo/names.h"
 
 #include <cxxabi.h>
+#include <fmt/format.h>
 
 #include <cctype>
 #include <cstdlib>
@@ -124,6 +125,21 @@ std::string builtin_spelling(std::string_view name) {
                       : count("long") > 0 ? "long"
                                           : "int";
   return std::string(count("unsigned") > 0 ? "unsigned " : "") + width;
+}
+
+std::string display_name(std::string_view name) {
+  constexpr std::size_t kLongestArguments = 32;
+  std::vector<std::string> scopes;
+  for (const std::string_view scope : split_outside_brackets(name, "::")) {
+    if (starts_with_any(scope, {"THRUST_", "CUB_", "_V_", "__cxx11"}) && !scopes.empty()) continue;
+    std::vector<std::string> arguments;
+    for (const std::string_view argument : template_arguments(scope)) arguments.push_back(builtin_spelling(argument));
+    const std::string list = fmt::format("{}", fmt::join(arguments, ", "));
+    const bool involved = list.size() > kLongestArguments || contains_any(list, {"<", "(", "{"});
+    scopes.push_back(list.empty() ? std::string(scope)
+                                  : fmt::format("{}<{}>", base_name(scope), involved ? "..." : list));
+  }
+  return fmt::format("{}", fmt::join(scopes, "::"));
 }
 
 std::string canonical_spelling(std::string_view name) {

@@ -42,6 +42,8 @@ std::vector<std::string_view> template_arguments(std::string_view name);
 
 // The usual spelling of a built-in type: "unsigned long" for GCC's "long unsigned int". Other names stay as they are.
 std::string builtin_spelling(std::string_view name);
+// Short enough for a report: without libraries' inline namespaces, and with "<...>" for involved template arguments.
+std::string display_name(std::string_view name);
 // The same text for each compiler's and the demangler's spelling of one type.
 std::string canonical_spelling(std::string_view name);
 

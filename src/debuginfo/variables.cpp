@@ -193,20 +193,21 @@ int Variables::rank(const Held& held) const {
   const auto [first, last] = ends_of(held.variable.name);
   const Location& place = held.frame->location;
   const SourceText& source = sources_[place.file];
-  const bool mentioned =
-      (source.mentions(place.line, first) && source.mentions(place.line, last)) || is_implicit(held.variable.name);
+  const bool mentioned = source.mentions(place.line, first) && source.mentions(place.line, last);
   return (mentioned ? 0 : 2) + (held.variable.type->target->kind == Type::Kind::Void ? 1 : 0);
 }
 
 std::optional<Variable> Variables::behind_pointer(Address address, const Range& block) const {
+  const auto order = [&](const Held& held) {
+    return std::pair(is_implicit(held.variable.name) ? 0 : rank(held), address - held.value);
+  };
   const Held* best = nullptr;
   for (const Held& held : pointers_) {
     const std::uint64_t size = held.variable.type->target->size;
     const bool indexable = !is_reference(*held.variable.type) && !is_implicit(held.variable.name) &&
                            block.contains(held.value) && block.contains(address);
     if (size == 0 || held.value > address || (address - held.value >= size && !indexable)) continue;
-    if (best == nullptr || std::pair(rank(held), address - held.value) < std::pair(rank(*best), address - best->value))
-      best = &held;
+    if (best == nullptr || order(held) < order(*best)) best = &held;
   }
   if (best == nullptr) return std::nullopt;
   const Type& element = *best->variable.type->target;

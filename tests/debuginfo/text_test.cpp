@@ -53,6 +53,12 @@ TEST(Names, SignaturesComeApart) {
   EXPECT_NE(canonical_spelling("B<int>"), canonical_spelling("B<int*>"));
 }
 
+TEST(Names, AreShortenedForReports) {
+  EXPECT_EQ(display_name("Buffer<long int>::operator[]"), "Buffer<long>::operator[]");
+  EXPECT_EQ(display_name("iterate<main()::<lambda()> >"), "iterate<...>");
+  EXPECT_EQ(display_name("thrust::THRUST_300001_SM_900_NS::fill_n<int*, int>"), "thrust::fill_n<int*, int>");
+}
+
 TEST(Owners, AUsersNamesMayResembleTheToolkits) {
   EXPECT_EQ(owner_of_source("/home/a/cuda/include/buffer.h"), Owner::User);
   EXPECT_EQ(owner_of_source("/v/site-packages/nvidia/cu13/include/cuda_runtime.h"), Owner::Toolkit);

@@ -49,7 +49,7 @@ int check_program(const Options& options, const Command& command) {
     if (finding) early_triage.judge(*finding, builder.report().excerpts);
     if (!finding || !finding->is_active()) return false;
     publisher.print(*finding, builder.report());
-    builder.mark_printed(found);
+    builder.mark_printed(found, *finding);
     return options.exit_on_first_error && (finding->severity == Severity::Error || options.gate.fails_on(*finding));
   };
   const RunResult result = run_program(request);

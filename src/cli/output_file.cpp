@@ -20,15 +20,13 @@ struct Draft {
   explicit Draft(const fs::path& target)
       : name(target.parent_path() / ".cuvet-XXXXXX"), descriptor(mkostemp(name.data(), O_CLOEXEC)) {}
   ~Draft() {
-    if (descriptor < 0) return;
-    close(descriptor);
-    unlink(name.c_str());
+    if (descriptor) unlink(name.c_str());
   }
   Draft(const Draft&) = delete;
   Draft& operator=(const Draft&) = delete;
 
   std::string name;
-  int descriptor;
+  Descriptor descriptor;
 };
 
 mode_t mode_for(const fs::path& target) {
@@ -49,7 +47,7 @@ OutputFile::OutputFile(fs::path name) : name_(std::move(name)), target_(name_), 
   if (!replaceable_) return;
   target_ = fs::weakly_canonical(fs::absolute(name_), error);
   if (error) fail(error.value());
-  if (const Draft trial(target_); trial.descriptor < 0) fail(errno);
+  if (const Draft trial(target_); !trial.descriptor) fail(errno);
 }
 
 bool OutputFile::is_replaceable(const fs::path& name) {
@@ -61,23 +59,23 @@ bool OutputFile::is_replaceable(const fs::path& name) {
   return !fs::exists(name, error) || fs::is_regular_file(name, error);
 }
 
-void OutputFile::replace(std::string_view text) const {
+void OutputFile::replace(std::string_view text) {
   if (!replaceable_) return append(text);
   const Draft draft(target_);
-  if (draft.descriptor < 0) fail(errno);
-  if (const int error = write_all(draft.descriptor, text)) fail(error);
+  if (!draft.descriptor) fail(errno);
+  if (const int error = write_all(draft.descriptor.get(), text)) fail(error);
   // Some file systems have no modes. Network ones report a full disk only at the flush.
-  fchmod(draft.descriptor, mode_for(target_));
-  if (fdatasync(draft.descriptor) != 0 || rename(draft.name.c_str(), target_.c_str()) != 0) fail(errno);
+  fchmod(draft.descriptor.get(), mode_for(target_));
+  if (fdatasync(draft.descriptor.get()) != 0 || rename(draft.name.c_str(), target_.c_str()) != 0) fail(errno);
 }
 
-void OutputFile::append(std::string_view text) const {
-  const int descriptor = name_ == "-" ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
-                                      : open(target_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, kReadWrite);
-  if (descriptor < 0) fail(errno);
-  const int error = write_all(descriptor, text);
-  if (close(descriptor) != 0 && error == 0) fail(errno);
-  if (error != 0) fail(error);
+void OutputFile::append(std::string_view text) {
+  if (!stream_) {
+    stream_ = Descriptor(name_ == "-" ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
+                                      : open(target_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, kReadWrite));
+  }
+  if (!stream_) fail(errno);
+  if (const int error = write_all(stream_.get(), text)) fail(error);
 }
 
 void OutputFile::fail(int error) const {

@@ -67,13 +67,13 @@ void Publisher::print(const ReportedFinding& finding, const Report& report) {
 bool Publisher::publish(const Report& report) {
   std::string text;
   for (const auto& finding : report.findings) {
-    if (finding.is_active() && !finding.printed) text += render_finding(finding, report, style_);
+    if (finding.is_active()) text += (finding.printed ? render_additions : render_finding)(finding, report, style_);
   }
   write_text(text + render_closing(report, style_));
   if (files_.contains(Format::Log) && options_.gate.failure_status(report) == kStatusFailed) {
     write_all(STDERR_FILENO, render_closing(report, {.quiet = true}));
   }
-  for (const auto& file : files_) {
+  for (auto& file : files_) {
     if (file.first != Format::Log) attempt([&] { file.second.replace(render(file.first, report, options_.gate)); });
   }
   if (options_.github && environment_value("GITHUB_ACTIONS") == "true") write_for_github(report);

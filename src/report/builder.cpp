@@ -4,6 +4,7 @@
 #include <fstream>
 
 #include "src/report/fingerprint.h"
+#include "src/report/wording.h"
 
 namespace cuvet {
 namespace {
@@ -68,14 +69,18 @@ std::optional<ReportedFinding> ReportBuilder::preview(const ProcessFinding& foun
   return finding;
 }
 
-void ReportBuilder::mark_printed(const ProcessFinding& found) { printed_.emplace(found.process, found.finding.id); }
+void ReportBuilder::mark_printed(const ProcessFinding& found, const ReportedFinding& previewed) {
+  printed_[{found.process, found.finding.id}] = evidence_lines(previewed, report_);
+}
 
 Report ReportBuilder::finish(const RunResult& result) && {
   Causes causes;
   for (const auto& found : result.findings) {
     ReportedFinding finding = adopt(found);
     finding.time_ns = since(result.start_ns, finding.time_ns);
-    finding.printed = printed_.contains({found.process, finding.id});
+    if (const auto shown = printed_.find({found.process, finding.id}); shown != printed_.end()) {
+      finding.printed = shown->second;
+    }
     causes.add(found.process, std::move(finding));
   }
   report_.findings = std::move(causes).take();

@@ -3,7 +3,6 @@
 #include <filesystem>
 #include <map>
 #include <optional>
-#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -21,7 +20,7 @@ class ReportBuilder {
 
   // A finding of the running program, unless another process has shown its cause.
   std::optional<ReportedFinding> preview(const ProcessFinding& found);
-  void mark_printed(const ProcessFinding& found);
+  void mark_printed(const ProcessFinding& found, const ReportedFinding& previewed);
   // Holds what previewed findings are rendered with.
   const Report& report() const { return report_; }
 
@@ -35,7 +34,7 @@ class ReportBuilder {
 
   Report report_;
   Causes previewed_;
-  std::set<std::pair<std::uint32_t, std::uint32_t>> printed_;  // process and finding
+  std::map<std::pair<std::uint32_t, std::uint32_t>, std::vector<std::string>> printed_;  // by process and finding
   std::map<std::string, std::string> names_;
   std::map<std::string, std::vector<std::string>> sources_;
 };

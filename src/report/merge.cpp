@@ -24,7 +24,7 @@ void merge_into(ReportedFinding& kept, ReportedFinding& other) {
   kept.severity = std::max(kept.severity, other.severity);
   kept.commands.merge(other.commands);
   kept.ranks.merge(other.ranks);
-  kept.printed |= other.printed;
+  if (!kept.printed) kept.printed = std::move(other.printed);
   // One origin's excuse does not cover another's.
   if (!other.suppressed) kept.suppressed.reset();
   kept.in_baseline &= other.in_baseline;

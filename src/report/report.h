@@ -28,7 +28,7 @@ struct ReportedFinding : Finding {
   std::set<std::uint32_t> ranks;
   std::optional<Suppressed> suppressed;
   bool in_baseline = false;
-  bool printed = false;  // while the program ran
+  std::optional<std::vector<std::string>> printed;  // its evidence, if it was printed while the program ran
 
   bool is_active() const { return !suppressed && !in_baseline; }
 };

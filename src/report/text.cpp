@@ -59,6 +59,17 @@ std::string render_finding(const ReportedFinding& finding, const Report& report,
   return text + '\n';
 }
 
+std::string render_additions(const ReportedFinding& finding, const Report& report, TextStyle style) {
+  std::string text;
+  for (const auto& line : evidence_lines(finding, report)) {
+    if (std::count(finding.printed->begin(), finding.printed->end(), line) > 0) continue;
+    text += fmt::format("   {} {}\n", paint("=", kBlue, style), line);
+  }
+  if (text.empty()) return text;
+  return fmt::format("{} more on the {} at {}, above\n{}\n", paint("note:", kBold, style), name_of(finding.severity),
+                     short_place(finding.location), text);
+}
+
 std::string render_closing(const Report& report, TextStyle style) {
   std::string text;
   for (const auto& line : shortfall_lines(report))

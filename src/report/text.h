@@ -13,6 +13,8 @@ struct TextStyle {
 };
 
 std::string render_finding(const ReportedFinding& finding, const Report& report, TextStyle style = {});
+// The evidence that a printed finding has gained since; empty if there is none.
+std::string render_additions(const ReportedFinding& finding, const Report& report, TextStyle style);
 // What follows the findings: what went unchecked, hints and the summary.
 std::string render_closing(const Report& report, TextStyle style = {});
 // The active findings, and the closing.

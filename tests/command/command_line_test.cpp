@@ -146,11 +146,18 @@ TEST_F(Steps, FilteredKernelsAreCountedAndPass) {
   }
 }
 
-TEST_F(Steps, AFindingIsPrintedWhileTheProgramRunsAndOnlyOnce) {
-  const char* script = "(until grep -qs out-of-bounds log; do sleep 0.05; done; touch go) & ./steps overrun wait";
-  EXPECT_EQ(cuvet({"--timeout", "50", "--log-file", "log", "sh", "-c", script}).out, "done\n");
+TEST_F(Steps, AFindingIsPrintedWhileTheProgramRunsAndLaterOnlyWhatItGained) {
+  const char* script =
+      "(until grep -qs out-of-bounds log; do sleep 0.05; done; touch go) & ./steps overrun wait; ./steps overrun";
+  EXPECT_EQ(cuvet({"--timeout", "50", "--log-file", "log", "sh", "-c", script}).out, "done\ndone\n");
   EXPECT_EQ(occurrences(read("log"), "error[kernel-out-of-bounds]"), 1U);
-  EXPECT_THAT(read("log"), HasSubstr("cuvet: 1 error"));
+  EXPECT_THAT(read("log"), AllOf(HasSubstr("note: more on the error at"), HasSubstr("cuvet: 1 error"),
+                                 HasSubstr("= in `./steps overrun`, `./steps overrun wait`")));
+}
+
+TEST_F(Steps, TheLogCanBeANamedPipe) {
+  const char* script = "mkfifo log; \"$0\" --log-file log --exit-on-first-error ./steps overrun wait & cat log; wait";
+  EXPECT_THAT(tool({"sh", "-c", script, CUVET_COMMAND}).out, AllOf(StartsWith("error["), HasSubstr("cuvet: 1 error")));
 }
 
 TEST_F(Steps, ExitOnFirstErrorEndsTheProgram) {

@@ -7,12 +7,14 @@
 namespace cuvet::cpu {
 namespace {
 
-// The member mask is every such instruction's last operand.
+// The member mask is the last operand. The old forms without .sync have none, and take the lanes that are there.
 std::array<Value, 2> together(Decoder& d, Handler run, Value input = constant(0), Value second = constant(0),
                               Value third = constant(0)) {
-  const Value members = d.source(d.operand_count() - 1, Type::B32);
+  const bool waits = d.take("sync");
+  const Value members = waits ? d.source(d.operand_count() - 1, Type::B32) : constant(kAllLanes);
   const std::array results{d.temporary(Width::Word), d.temporary(Width::Word)};
-  d.emit({.run = run, .control = Control::Collective}, {results[0], results[1]}, {members, input, second, third});
+  d.emit({.run = run, .control = waits ? Control::Collective : Control::None}, {results[0], results[1]},
+         {members, input, second, third});
   return results;
 }
 
@@ -146,7 +148,6 @@ void reducing_barrier(Decoder& d) {
 
 void barrier(Decoder& d) {
   if (d.take("warp")) {
-    Decoder::require(d.take("sync"));
     together(d, scalar_handler([](Step) {}));
     return;
   }
@@ -162,7 +163,7 @@ void barrier(Decoder& d) {
 
 bool decode_collective(Decoder& d) {
   using enum Opcode;
-  if (d.is_one_of({Shfl, Vote, Match, Redux, Elect})) Decoder::require(d.take("sync"));
+
   switch (d.opcode()) {
     case Shfl:
       shuffle(d);

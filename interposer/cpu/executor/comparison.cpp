@@ -46,13 +46,15 @@ std::array<Value, 2> compare(Decoder& d, Type type) {
     return compare_floats(d, relation, float_source(d, 1, type, index, flushes),
                           float_source(d, 2, type, index, flushes));
   };
+  const std::optional<unsigned> logic = d.take_one_of({"and", "or", "xor"});
+  const Value other = logic ? d.source(3, Type::Pred) : Value{};
+  const auto combined = [&](Value result) {
+    return logic ? std::array{bit_and, bit_or, bit_xor}[*logic](d, result, other) : result;
+  };
   const Value first = element(0);
-  std::array results{first, is_pair(type) ? element(1) : bit_not(d, first)};
-  if (const std::optional<unsigned> logic = d.take_one_of({"and", "or", "xor"})) {
-    const Value other = d.source(3, Type::Pred);
-    for (Value& result : results) result = std::array{bit_and, bit_or, bit_xor}[*logic](d, result, other);
-  }
-  return results;
+  if (is_pair(type)) return {combined(first), combined(element(1))};
+  if (d.operand(0).is(ptx::Operand::Kind::Pair)) return {combined(first), combined(bit_not(d, first))};
+  return {logic == 0 ? d.limit_to(first, other) : combined(first)};
 }
 
 Value set(Decoder& d) {

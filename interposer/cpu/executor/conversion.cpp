@@ -13,16 +13,6 @@ Operation for_integer(Type type, Make make) {
   return ptx::is_signed(type) ? make(int32_t{}) : make(uint32_t{});
 }
 
-uint64_t largest(Type type) { return UINT64_MAX >> (64 - 8 * ptx::size_of(type) + ptx::is_signed(type)); }
-
-// `value` is extended, and of type `from`.
-Value clamp_integer(Decoder& d, Value value, Type from, Type to) {
-  if (ptx::is_signed(from) && (!ptx::is_signed(to) || ptx::size_of(to) < ptx::size_of(from))) {
-    value = maximum(d, from, value, constant(ptx::is_signed(to) ? ~largest(to) : 0, value.width));
-  }
-  return largest(to) < largest(from) ? minimum(d, from, value, constant(largest(to), value.width)) : value;
-}
-
 Value between_integers(Decoder& d, Type to, Type from) {
   const bool saturates = d.take("sat");
   Value value = d.source(1, from);

@@ -15,6 +15,22 @@ using Kind = ptx::Operand::Kind;
 
 struct Refusal {};
 
+using Sources = std::array<Value, std::tuple_size_v<decltype(Operation::sources)>>;
+
+constexpr Value kTrue = constant(kAllLanes, Width::Predicate);
+
+// Runs an op on constants, in a frame made for the purpose.
+uint64_t fold(Op op, const Sources& sources) {
+  std::array<LaneArray<uint64_t>, 1 + std::tuple_size_v<Sources>> slots{};
+  auto* const frame = reinterpret_cast<std::byte*>(slots.data() + slots.size());
+  for (size_t i = 0; i < slots.size(); ++i) {
+    op.slots[i] = reinterpret_cast<std::byte*>(&slots[i]) - frame;
+    if (i != 0) fill_slot(frame + op.slots[i], sources[i - 1]);
+  }
+  op.run(op, frame, kAllLanes, nullptr);
+  return slots[0][0];
+}
+
 Handler unsupported() {
   return scalar_handler([](Step step) { throw Fault{Outcome::Unsupported, step.first_lane()}; });
 }
@@ -243,7 +259,7 @@ Value Decoder::new_register(Width width, bool is_temporary) {
 }
 
 Value Decoder::apply(const Operation& operation, std::initializer_list<Value> sources) {
-  std::array<Value, std::tuple_size_v<decltype(operation.sources)>> values;
+  Sources values;
   std::copy(sources.begin(), sources.end(), values.begin());
   bool is_constant = operation.is_foldable;
   for (size_t i = 0; i < sources.size(); ++i) {
@@ -251,20 +267,20 @@ Value Decoder::apply(const Operation& operation, std::initializer_list<Value> so
     require(values[i].width == operation.sources[i]);
     is_constant &= values[i].is_constant();
   }
-  Op op{.run = operation.run, .inner = operation.inner, .immediate = operation.immediate};
-  if (!is_constant) {
-    const Value value = temporary(operation.result);
-    emit(op, std::span(&value, 1), std::span(values).first(sources.size())).is_pure = true;
-    return value;
-  }
-  std::array<LaneArray<uint64_t>, 1 + values.size()> slots{};
-  auto* const frame = reinterpret_cast<std::byte*>(slots.data() + slots.size());
-  for (size_t i = 0; i <= sources.size(); ++i) {
-    op.slots[i] = reinterpret_cast<std::byte*>(&slots[i]) - frame;
-    if (i != 0) fill_slot(frame + op.slots[i], values[i - 1]);
-  }
-  op.run(op, frame, kAllLanes, nullptr);
-  return constant(slots[0][0], operation.result);
+  if (operation.is_comparison) values[kAlsoSlot - 1] = kTrue;
+  const Op op{.run = operation.run, .inner = operation.inner, .immediate = operation.immediate};
+  if (is_constant) return constant(fold(op, values), operation.result);
+  const Value value = temporary(operation.result);
+  emit(op, std::span(&value, 1), values).is_pure = true;
+  return value;
+}
+
+Value Decoder::limit_to(Value predicate, Value also) {
+  std::vector<DraftOp>& ops = draft_.blocks[block_].ops;
+  if (ops.empty() || ops.back().values[0] != predicate || ops.back().values[kAlsoSlot] != kTrue)
+    return bit_and(*this, predicate, also);
+  ops.back().values[kAlsoSlot] = also;
+  return predicate;
 }
 
 DraftOp& Decoder::emit(Op op, std::span<const Value> results, std::span<const Value> sources) {

@@ -68,6 +68,8 @@ class Decoder {
 
   Value temporary(Width width) { return new_register(width, true); }
   Value apply(const Operation& operation, std::initializer_list<Value> sources);
+  // Both predicates. If the first is that of the comparison just applied, it is changed, which takes no op.
+  Value limit_to(Value predicate, Value also);
   // An op that has effects, under the instruction's guard.
   DraftOp& emit(Op op, std::span<const Value> results, std::span<const Value> sources);
   DraftOp& emit(Op op, std::initializer_list<Value> results = {}, std::initializer_list<Value> sources = {}) {

@@ -146,6 +146,33 @@ Value dot_product(Decoder& d, Type a_type) {
   return total;
 }
 
+// The video instructions that act on each byte or half of a word, without selectors.
+std::optional<Value> on_parts(Decoder& d) {
+  constexpr std::array<std::string_view, 5> kNames{"vadd", "vsub", "vabsdiff", "vmin", "vmax"};
+  const std::string_view name = d.instruction().name();
+  const size_t action = std::find(kNames.begin(), kNames.end(), name.substr(0, name.size() - 1)) - kNames.begin();
+  if (action == kNames.size() || (name.back() != '2' && name.back() != '4')) return std::nullopt;
+  const unsigned count = name.back() - '0', bits = 32 / count;
+  const auto take_part_type = [&] {
+    return d.take_type() == Type::S32 ? (count == 4 ? Type::S8 : Type::S16) : count == 4 ? Type::U8 : Type::U16;
+  };
+  const Type to = take_part_type(), a_type = take_part_type(), b_type = take_part_type();
+  const bool saturates = d.take("sat");
+  std::vector<Value> parts;
+  for (unsigned i = 0; i < count; ++i) {
+    const Value a = extend(d, unpack(d, d.source(1, Type::B32), i, bits), a_type);
+    const Value b = extend(d, unpack(d, d.source(2, Type::B32), i, bits), b_type);
+    const Value lesser = minimum(d, Type::S32, a, b), greater = maximum(d, Type::S32, a, b);
+    const Value part =
+        std::array{add(d, a, b), subtract(d, a, b), subtract(d, greater, lesser), lesser, greater}[action];
+    parts.push_back(saturates ? clamp_integer(d, part, Type::S32, to) : part);
+  }
+  if (!d.take("add")) return pack(d, parts, bits);
+  Value total = d.source(3, Type::B32);
+  for (const Value part : parts) total = add(d, total, part);
+  return total;
+}
+
 Value compute(Decoder& d, Type type) {
   if (type == Type::S16x2 || type == Type::U16x2) return on_halves(d, type);
   Decoder::require(ptx::is_integer(type) && type != Type::B128);
@@ -190,6 +217,11 @@ Value compute(Decoder& d, Type type) {
 
 bool decode_integer(Decoder& d) {
   using enum Opcode;
+  if (d.opcode() == Other) {
+    const std::optional<Value> value = on_parts(d);
+    if (value) d.result(*value);
+    return value.has_value();
+  }
   if (!d.is_one_of({Add, Addc, Sub, Subc, Mul, Mad, Madc, Mul24, Mad24, Div, Rem, Neg, Abs, Min, Max, Sad, Dp2a, Dp4a}))
     return false;
   d.result(compute(d, d.take_type()));

@@ -41,6 +41,8 @@ Operation selection() {
   return {run, kWidthOf<T>, {Width::Predicate, kWidthOf<T>, kWidthOf<T>}};
 }
 
+uint64_t largest(Type type) { return UINT64_MAX >> (64 - 8 * ptx::size_of(type) + ptx::is_signed(type)); }
+
 bool is_zero(Value value) { return value.is_constant() && value.bits == 0; }
 
 }  // namespace
@@ -99,6 +101,13 @@ Value minimum(Decoder& d, Type type, Value a, Value b) {
 
 Value maximum(Decoder& d, Type type, Value a, Value b) {
   return d.apply(on_integers(type, [](auto x, auto y) { return x < y ? y : x; }), {a, b});
+}
+
+Value clamp_integer(Decoder& d, Value value, Type from, Type to) {
+  if (ptx::is_signed(from) && (!ptx::is_signed(to) || ptx::size_of(to) < ptx::size_of(from))) {
+    value = maximum(d, from, value, constant(ptx::is_signed(to) ? ~largest(to) : 0, value.width));
+  }
+  return largest(to) < largest(from) ? minimum(d, from, value, constant(largest(to), value.width)) : value;
 }
 
 Value select(Decoder& d, Value predicate, Value chosen, Value other) {

@@ -49,6 +49,8 @@ Value equal(Decoder& d, Value a, Value b, bool negate = false);
 Value less(Decoder& d, Type type, Value a, Value b, bool negate = false);
 Value minimum(Decoder& d, Type type, Value a, Value b);
 Value maximum(Decoder& d, Type type, Value a, Value b);
+// Into the range of `to`. The value is extended, and of type `from`.
+Value clamp_integer(Decoder& d, Value value, Type from, Type to);
 Value select(Decoder& d, Value predicate, Value chosen, Value other);
 inline Value is_nonzero(Decoder& d, Value value) { return equal(d, value, constant(0), true); }
 inline Value to_word(Decoder& d, Value predicate) { return select(d, predicate, constant(1), constant(0)); }

@@ -176,10 +176,14 @@ struct Operation {
   Handler run = nullptr;
   Width result = Width::Word;
   std::array<Width, 4> sources{};
+  bool is_comparison = false;
   Handler inner = nullptr;
   int64_t immediate = 0;
   bool is_foldable = true;  // Its result depends on its sources alone.
 };
+
+// A comparison's result is limited to the predicate in this slot.
+inline constexpr unsigned kAlsoSlot = 4;
 
 namespace detail {
 
@@ -198,8 +202,8 @@ struct Lanewise {
       const auto at = bind(step);
       if constexpr (std::is_same_v<Result, bool>) {
         using Flag = std::conditional_t<((sizeof(Sources) == 8) && ...), int64_t, int32_t>;
-        step.set_predicate(
-            0, lanes_where(set, [&](unsigned i) { return at(i) ? Flag{-1} : Flag{0}; }) ^ step.op.immediate);
+        const Lanes holds = lanes_where(set, [&](unsigned i) { return at(i) ? Flag{-1} : Flag{0}; });
+        step.set_predicate(0, (holds ^ step.op.immediate) & *step.in<Lanes>(kAlsoSlot));
       } else {
         write_lanes(set, step.out<Result>(0), make_lanes(at).data(), step.lanes);
       }
@@ -213,7 +217,9 @@ struct Lanewise {
       for_each_lane(step.lanes, [&](unsigned i) { results[i] = at(i); });
     }));
   }
-  static Operation operation(Handler run) { return {run, kWidthOf<Result>, {kWidthOf<Sources>...}}; }
+  static Operation operation(Handler run) {
+    return {run, kWidthOf<Result>, {kWidthOf<Sources>...}, std::is_same_v<Result, bool>};
+  }
 };
 
 template <typename Function, typename Result, typename... Sources>

@@ -99,9 +99,11 @@ void drop_final_copies(Draft& draft) {
 
 void drop_unread(Draft& draft) {
   std::vector<uint32_t> reads = count_reads(draft);
+  const std::vector<uint32_t> writes = count_writes(draft);
   for (auto block = draft.blocks.rbegin(); block != draft.blocks.rend(); ++block) {
     const auto kept = std::remove_if(block->ops.rbegin(), block->ops.rend(), [&](DraftOp& op) {
-      if (!op.is_pure || reads[op.values[0].bits] != 0) return false;
+      const bool copies_nothing = op.is_copy && op.values[1].is_register() && writes[op.values[1].bits] == 0;
+      if (!copies_nothing && (!op.is_pure || reads[op.values[0].bits] != 0)) return false;
       for_each_read(op, [&](Value value) { --reads[value.bits]; });
       return true;
     });

@@ -17,17 +17,16 @@ class AddressOfPointer : public Rule {
   Finding* explain_call(const Call& call) override {
     if (const auto* request = call.as<Allocate>()) return explain_allocation(call, *request);
     if (const auto* free = call.as<Free>()) {
-      const Allocation* held = call.rejected() ? held_at(call.place.call, free->pointer) : nullptr;
-      return held != nullptr ? blame_address(call, free->pointer, held->kind, "") : nullptr;
+      return call.rejected() ? explain_free(call, free->pointer) : nullptr;
     }
     for (const Side& side : call.sides()) {
       if (side.region.named || side.span() == 0) continue;
       if (is_pageable(side.pointer().kind) && side.first_word.base != 0) {
         if (!means_device_pointer(call, side) && !means_host_pointer(call, side)) continue;
-        if (Allocation* meant = run_.allocations.find(side.first_word)) {
-          return meant->spoiled = blame_address(call, side.pointer(), meant->kind, side.role());
-        }
-        return blame_address(call, side.pointer(), side.first_word.kind, side.role());
+        Finding* finding = blame_address(call, side.pointer(), side.first_word.kind, side.role());
+        Allocation* meant = run_.allocations.find(side.first_word);
+        if (meant != nullptr && side.written) meant->spoiled = finding;
+        return finding;
       }
       if (means_to_store_pointer(call, side)) return blame_value(call, side);
     }
@@ -126,8 +125,9 @@ class AddressOfPointer : public Rule {
     Finding& finding = report(key, call,
                               fmt::format("{} is given the address of {}{}{}, not the address in it", call.place.api,
                                           code(name, "a pointer"), role.empty() ? "" : " as its ", role));
-    add_note(finding, fmt::format("{} is in {}, and points into {}", code(name, "that pointer"),
-                                  memory_phrase(address.kind), memory_phrase(held)));
+    if (held != MemoryKind::Unknown)
+      add_note(finding, fmt::format("{} is a variable on the host that points into {}", code(name, "that pointer"),
+                                    memory_phrase(held)));
     finding.fix = container ? fmt::format("pass `{}.data()`", name) : remove_ampersand(name);
     return &finding;
   }
@@ -143,6 +143,15 @@ class AddressOfPointer : public Rule {
              fmt::format("the source should be on the host, but is a device buffer of {} bytes", source.room.size()));
     finding.fix = name.empty() ? "pass the address of the pointer, with `&`" : fmt::format("pass `&{}`", name);
     return &finding;
+  }
+
+  Finding* explain_free(const Call& call, const Pointer& pointer) {
+    if (const Allocation* held = held_at(call.place.call, pointer)) return blame_address(call, pointer, held->kind, "");
+    const auto variable =
+        is_pageable(pointer.kind) ? run_.program.variable_at(call.place.call, pointer.address) : std::nullopt;
+    if (!variable || variable->type == nullptr || variable->type->kind != Type::Kind::Pointer) return nullptr;
+    const bool spelled = argument_text(run_, call.place, Role::Destination).starts_with('&');
+    return spelled ? blame_address(call, pointer, MemoryKind::Unknown, "") : nullptr;
   }
 
   Finding* explain_allocation(const Call& call, const Allocate& request) {

@@ -43,13 +43,18 @@ class BadFree : public Rule {
         pointer.freed || is_pageable(pointer.kind) ||
         (allocation != nullptr && (pointer.offset() != 0 || !may_free(free->family, allocation->family)));
     if (!known_mistake) return nullptr;
+    if (allocation != nullptr && allocation->freed_early != nullptr) {
+      rules::relate(*allocation->freed_early, "it is also freed a second time", locate(call.place.stack));
+      return allocation->freed_early;
+    }
     // A reset leaves every later free without its memory.
     const bool after_reset = allocation != nullptr && allocation->freed_by_reset;
+
     const Key key = key_of(after_reset ? allocation->freed.stack : call.place.stack, after_reset ? 1 : 0);
     if (Finding* known = repeat(key)) return known;
 
     std::string name = argument_text(run_, call.place, Role::Destination);
-    name = code(name.empty() ? name_of(run_, call.place.call, pointer) : name, "memory");
+    name = code(name.empty() ? name_of(run_, call.place.call, pointer) : name, "a pointer");
     Finding& finding = report(key, call, "");
     if (pointer.freed) {
       describe_second_free(finding, call, name, allocation);
@@ -76,7 +81,7 @@ class BadFree : public Rule {
     if (Finding* known = repeat(key)) return known;
     const Allocation* allocation = run_.allocations.find(freed.pointer);
     if (allocation == nullptr) return nullptr;
-    const std::string name = code(name_of(run_, *allocation), "memory");
+    const std::string name = code(name_of(run_, *allocation), "a pointer");
     Finding& finding = report(key, now(freed.stack),
                               fmt::format("free or delete is given {}, which {}", name, provenance(*allocation)));
     if (allocation->family == Family::Registered) {

@@ -42,7 +42,7 @@ class CopyOutOfBounds : public Rule {
     if (Finding* known = repeat(key)) return known;
     const std::string name = allocation != nullptr && side.pointer().allocation == 0
                                  ? name_of(run_, *allocation)
-                                 : name_of(run_, call.place.call, side.pointer());
+                                 : buffer_name_of(run_, call.place.call, side.pointer());
     const std::string buffer = code(name, fmt::format("its {}", side.role()));
     const std::uint64_t offset = side.pointer().address - room.begin, span = side.span();
     const std::string_view does = side.written ? "writes" : "reads";

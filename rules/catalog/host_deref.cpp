@@ -59,14 +59,18 @@ class HostDeref : public Rule {
   std::string actor(const HostFault& fault, const Call* inside) {
     if (inside != nullptr) return std::string(inside->place.api);
     std::string callee;
+    bool in_library = false;
     for (const Location& frame : run_.program.frames(fault.stack)) {
       if (frame.owner == Owner::User) break;
       callee = frame.function;
+      in_library = true;
     }
     for (const std::string_view known : {"memcpy", "memmove", "memset", "memcmp", "strlen"}) {
       if (callee.find(known) != std::string::npos) return known == "memmove" ? "memcpy or memmove" : std::string(known);
     }
-    return callee.empty() || callee.starts_with('_') ? "host code" : fmt::format("host code, inside `{}`,", callee);
+    if (!in_library) return "host code";
+    return callee.empty() || callee.starts_with('_') ? "host code, inside a library function,"
+                                                     : fmt::format("host code, inside `{}`,", callee);
   }
 
   void describe_allocation(Finding& finding, const Allocation& allocation, const HostFault& fault) {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 
 #include "rules/evidence/naming.h"
 #include "rules/evidence/spelling.h"
@@ -49,6 +50,10 @@ class InvalidPointer : public Rule {
                   static_cast<std::uint64_t>(access.argument_offset)};
     if (Finding* known = repeat(key, access.count)) return known;
     if (Finding* unset = explain_unset_field(key, access)) return unset;
+    if (Finding* earlier = access.loaded ? nullptr : continued(key, access.origin, "kernel")) {
+      rules::relate(*earlier, kernel_phrase(run_, access.kernel) + " follows it too", access.location);
+      return earlier;
+    }
 
     Finding& finding = report(key, access,
                               fmt::format("{} {} through {}, which {}", kernel_phrase(run_, access.kernel),
@@ -56,7 +61,7 @@ class InvalidPointer : public Rule {
     finding.fix = access.origin.kind == MemoryKind::Null
                       ? "point it at memory from cudaMalloc before the launch, or test it in the kernel"
                       : "point it at memory from cudaMalloc before the launch";
-    if (!access.loaded) suggest_origin(finding, access.origin);
+    if (!access.loaded) suggest_origin(finding, access.origin, "kernel");
     return &finding;
   }
 
@@ -66,7 +71,7 @@ class InvalidPointer : public Rule {
     const Pointer holder = access.launch->pointer_at(access.argument_offset);
     const Allocation* allocation = run_.allocations.find(holder);
     if (allocation == nullptr || !is_device_only(allocation->kind)) return nullptr;
-    if (allocation->spoiled != nullptr && allocation->spoiled->rule == "address-of-pointer") return allocation->spoiled;
+    if (Finding* cause = allocation->spoiled_for(access.launch)) return cause;
     if (!allocation->untouched_by_kernels(access.launch->place.call)) return nullptr;
 
     const Element element = element_of(run_, *allocation, access.launch);
@@ -97,9 +102,19 @@ class InvalidPointer : public Rule {
     return &finding;
   }
 
-  void suggest_origin(Finding& finding, const Pointer& pointer) {
+  // One bad pointer is uploaded to, given to a kernel and fetched from. A second use of the same sort is another's.
+  Finding* continued(const Key& key, const Pointer& pointer, std::string_view use) {
+    Finding* cause = run_.failed_allocation ? run_.failed_allocation->cause : nullptr;
+    if (cause != nullptr && cause->id != 0) return cause;
+    if (last_.finding == nullptr || last_.address != pointer.address || !last_.uses.insert(use).second) return nullptr;
+    log_.alias(key, *last_.finding);
+    return last_.finding;
+  }
+
+  void suggest_origin(Finding& finding, const Pointer& pointer, std::string_view use) {
+    last_ = {&finding, pointer.address, {use}};
     if (run_.failed_allocation) {
-      const auto& [place, error] = *run_.failed_allocation;
+      const auto& [place, error, cause] = *run_.failed_allocation;
       relate(finding, fmt::format("{} failed here with {}, and the program went on", place.api, error), place.stack);
     } else if (pointer.kind != MemoryKind::Null) {
       add_note(finding, "an unset variable or field holds such values");
@@ -109,6 +124,10 @@ class InvalidPointer : public Rule {
   Finding* blame(const Call& call, const Pointer& pointer, Role role, std::string_view role_name) {
     const Key key = key_of(call.place.stack);
     if (Finding* known = repeat(key)) return known;
+    if (Finding* earlier = continued(key, pointer, role_name)) {
+      relate(*earlier, fmt::format("{} is given it too", call.place.api), call.place.stack);
+      return earlier;
+    }
     std::string name = argument_text(run_, call.place, role);
     if (name.empty()) name = name_of(run_, call.place.call, pointer);
     const std::string subject =
@@ -120,7 +139,7 @@ class InvalidPointer : public Rule {
       return &finding;
     }
     Finding& finding = report(key, call, fmt::format("{} {}", subject, what_it_is(pointer)));
-    suggest_origin(finding, pointer);
+    suggest_origin(finding, pointer, role_name);
     finding.fix = fmt::format("point {} at a buffer before this call", code(name, "it"));
     return &finding;
   }
@@ -143,6 +162,12 @@ class InvalidPointer : public Rule {
     finding.fix = "pass the device's pointer, or use memset for host memory";
     return &finding;
   }
+
+  struct {
+    Finding* finding = nullptr;
+    Address address = 0;
+    std::set<std::string_view> uses;
+  } last_;
 };
 
 }  // namespace

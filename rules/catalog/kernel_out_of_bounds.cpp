@@ -85,10 +85,8 @@ class KernelOutOfBounds : public Rule {
     Finding& finding = report(key, access,
                               fmt::format("{} {} {} {}", kernel_phrase(run_, access.kernel), verb(access.access),
                                           offset < 0 ? "before the start of" : "past the end of", buffer));
-    finding.notes.insert(
-        finding.notes.begin(),
-        fmt::format("the index is {}, and it holds {} {} ({} bytes)", index, access.origin.size / element.size,
-                    element.size == 1 ? "bytes" : element.plural(), access.origin.size));
+    finding.notes.insert(finding.notes.begin(),
+                         fmt::format("the index is {}, and it holds {}", index, element.amount(access.origin.size)));
     const Allocation* hit = run_.allocations.find(access.address);
     if (hit != nullptr && hit != allocation && !hit->freed)
       relate(finding, "the access lands in another buffer, allocated here", hit->made.stack);
@@ -107,7 +105,7 @@ class KernelOutOfBounds : public Rule {
 
   std::string buffer_name(const BadAccess& access, const Allocation* allocation) {
     if (allocation == nullptr) return access.variable;
-    return access.launch != nullptr ? name_of(run_, access.launch->place.call, access.origin)
+    return access.launch != nullptr ? buffer_name_of(run_, access.launch->place.call, access.origin)
                                     : name_of(run_, *allocation);
   }
 
@@ -129,8 +127,8 @@ class KernelOutOfBounds : public Rule {
                            wrapped->evidence, wrapped->count * element.size));
       finding.fix = "compute the allocation's size in size_t from its first factor on";
     } else if (index < kFarBelow && index >= -(std::int64_t{1} << 32)) {
-      add_note(finding, fmt::format("the index overflowed 32 bits: an int wraps {} around to {}",
-                                    index + (std::int64_t{1} << 32), index));
+      add_note(finding, fmt::format("the index overflowed 32 bits: without the wrap-around it would be {}",
+                                    index + (std::int64_t{1} << 32)));
       finding.fix = "compute the index in size_t or long long from its first factor on";
     } else if (index > UINT32_MAX + kFarBelow && index <= UINT32_MAX) {
       add_note(finding, fmt::format("the index is {} wrapped around in an unsigned 32-bit number",

@@ -15,21 +15,19 @@ std::uint64_t volume(const Dim3& dim) { return std::uint64_t{dim.x} * dim.y * di
 
 // A block of at most `most` threads, and a grid that covers as many threads with it.
 std::string fitting_shape(const Launch& launch, std::uint64_t most, const Dim3& limit) {
-  std::array<std::uint64_t, 3> block = {std::min(launch.block.x, limit.x), std::min(launch.block.y, limit.y),
-                                        std::min(launch.block.z, limit.z)};
-  constexpr std::uint64_t kUsual = 256;
-  if (block[1] == 1 && block[2] == 1) block[0] = std::min(most, kUsual);
-  while (block[0] * block[1] * block[2] > std::max<std::uint64_t>(most, 1)) {
-    auto& longest = *std::max_element(block.rbegin(), block.rend());
-    longest = (longest + 1) / 2;
-  }
+  constexpr std::uint32_t kUsual = 256;
+  const auto within = [](std::uint64_t wanted, std::uint64_t allowed) {
+    return static_cast<std::uint32_t>(std::max<std::uint64_t>(std::min(wanted, allowed), 1));
+  };
+  Dim3 smaller;
+  smaller.x = within(launch.block.x > most ? kUsual : launch.block.x, most);
+  smaller.y = within(launch.block.y, most / smaller.x);
+  smaller.z = within(std::min(launch.block.z, limit.z), most / smaller.x / smaller.y);
   const auto cover = [](std::uint64_t grid, std::uint64_t threads, std::uint64_t each) {
     return static_cast<std::uint32_t>((grid * threads + each - 1) / each);
   };
-  const Dim3 grid{cover(launch.grid.x, launch.block.x, block[0]), cover(launch.grid.y, launch.block.y, block[1]),
-                  cover(launch.grid.z, launch.block.z, block[2])};
-  const Dim3 smaller{static_cast<std::uint32_t>(block[0]), static_cast<std::uint32_t>(block[1]),
-                     static_cast<std::uint32_t>(block[2])};
+  const Dim3 grid{cover(launch.grid.x, launch.block.x, smaller.x), cover(launch.grid.y, launch.block.y, smaller.y),
+                  cover(launch.grid.z, launch.block.z, smaller.z)};
   return fmt::format("use blocks of {} threads in a grid of {}, and index with blockIdx * blockDim + threadIdx",
                      shape(smaller), shape(grid));
 }

@@ -246,7 +246,7 @@ class MemsetAsInt : public Rule {
                               fmt::format("{} sets bytes, so {} becomes {}, not {}", fill.place.api, each,
                                           value_as(fill.value, scalar), wanted));
     const std::string target = code(argument_text(run_, fill.place, Role::Destination), "the destination");
-    add_note(finding, fmt::format("each of the {} of {} is set to {:#04x}{}", counted(fill.bytes, "byte"), target,
+    add_note(finding, fmt::format("each of the {} at {} is set to {:#04x}{}", counted(fill.bytes, "byte"), target,
                                   fill.value & 0xff,
                                   fits_a_byte(fill.value) ? ""
                                                           : fmt::format(", the low byte of {:#x}",

@@ -42,8 +42,6 @@ std::vector<Conversion> conversions_of(std::string_view format) {
   return conversions;
 }
 
-std::uint32_t aligned(std::uint32_t offset, std::uint32_t size) { return (offset + size - 1) / size * size; }
-
 std::string_view type_phrase(const PrintfArgument& argument) {
   if (argument.value == ValueKind::Float) return "a floating-point number";
   if (argument.value == ValueKind::Pointer) return "a pointer";
@@ -72,29 +70,19 @@ bool kinds_agree(const Conversion& conversion, const PrintfArgument& argument) {
   return (conversion.kind == ValueKind::Float) == (argument.value == ValueKind::Float);
 }
 
-// Walks the buffer as the device's printf does: each value is aligned to its own size.
+// The device's printf aligns each value to its own size, so an 8-byte value after a half-read one is still found.
 std::optional<Mismatch> first_mismatch(const std::vector<Conversion>& conversions,
                                        const std::vector<PrintfArgument>& arguments) {
-  std::uint32_t wanted = 0;
-  for (const Conversion& conversion : conversions) wanted = aligned(wanted, conversion.size) + conversion.size;
-  const bool same_total = !arguments.empty() && wanted == arguments.back().offset + arguments.back().size;
-
-  std::size_t next = 0;
-  for (std::size_t i = 0; i < conversions.size(); ++i, ++next) {
+  for (std::size_t i = 0; i < conversions.size(); ++i) {
     const Conversion& conversion = conversions[i];
-    if (next >= arguments.size()) {
+    if (i >= arguments.size()) {
       return Mismatch{fmt::format("printf has no argument for `{}`, conversion {} of {}", conversion.text, i + 1,
                                   conversions.size()),
                       "pass one argument for each conversion"};
     }
-    const PrintfArgument& argument = arguments[next];
+    const PrintfArgument& argument = arguments[i];
     const bool half_read = conversion.size == 4 && argument.size == 8 && argument.value != ValueKind::Float;
     const bool shifts_next = i + 1 < conversions.size() && conversions[i + 1].size == 4;
-    // The compiler may store two adjacent 32-bit values as one.
-    if (half_read && shifts_next && same_total && conversions.size() > arguments.size()) {
-      ++i;
-      continue;
-    }
     if (std::max<std::uint32_t>(argument.size, 4) == conversion.size && kinds_agree(conversion, argument)) continue;
     if (half_read && conversion.length_unknown && !shifts_next) continue;
 

@@ -115,7 +115,7 @@ class ShallowCopy : public Rule {
         key, crossing.copy,
         fmt::format("{} takes {} to the device, but it still points into {}", crossing.copy.api, pointer, memory));
     add_note(finding, "a copy moves the pointer, and not what it points at");
-    add_note(finding, witness_of(access));
+    if (access.source != BadAccess::Source::Check) add_note(finding, witness_of(access));
     relate(finding, fmt::format("the {} that it points at are allocated here", counted(crossing.value.size, "byte")),
            crossing.value.allocated_at);
     finding.crossing = CrossingPicture{false, name_of(run_, crossing), std::string(memory)};

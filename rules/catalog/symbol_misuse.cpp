@@ -83,6 +83,13 @@ class SymbolMisuse : public Rule {
     Finding& finding = report(key, call,
                               fmt::format("{} needs a __device__ or __constant__ variable itself, but is given {}",
                                           call.place.api, code(text, "something else")));
+    for (const Side& side : call.sides()) {
+      if (!side.region.named || !side.written) continue;
+      // In C++ the call takes its symbol by reference, so a pointer variable arrives as its address.
+      Allocation* meant = run_.allocations.stored_at(side.region.symbol.address);
+      if (meant == nullptr) meant = run_.allocations.find(side.region.symbol);
+      if (meant != nullptr) meant->spoiled = &finding;
+    }
     if (text.starts_with('"')) {
       finding.fix = "pass the variable, not its name as a string";
     } else if (text.starts_with('&')) {

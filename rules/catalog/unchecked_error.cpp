@@ -131,8 +131,8 @@ class UncheckedError : public Rule {
         launch != nullptr ? "the launch of " + kernel_phrase(run_, launch->kernel) : std::string(call.place.api);
     Finding& finding =
         draft(key, call.place, fmt::format("{} fails with {}, and the program never looks", subject, call.error));
-    finding.fix = launch != nullptr ? "check cudaGetLastError() right after the launch"
-                                    : "compare the result with cudaSuccess, and stop or recover if it differs";
+    finding.fix =
+        launch != nullptr ? "check cudaGetLastError() right after the launch" : "compare the result with cudaSuccess";
     if (const auto* request = call.as<Allocate>(); request != nullptr && call.rejected()) {
       explain_size(finding, *request);
     } else if (call.result == kNoKernelImage || call.result == kUnsupportedPtxVersion ||

@@ -13,7 +13,7 @@ class UninitializedRead : public Rule {
   Finding* explain_access(const BadAccess& access) override {
     if (access.kind != Violation::Kind::Uninitialized) return nullptr;
     const Allocation* allocation = run_.allocations.find(access.address);
-    if (allocation != nullptr && allocation->spoiled != nullptr) {
+    if (allocation != nullptr && allocation->spoiled_for(access.launch) != nullptr) {
       if (access.location.line != 0) {
         rules::relate(
             *allocation->spoiled,

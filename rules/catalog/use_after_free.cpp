@@ -63,7 +63,8 @@ class UseAfterFree : public Rule {
   }
 
   Finding* describe(Finding& finding, const Pointer& pointer) {
-    const Allocation* allocation = run_.allocations.find(pointer);
+    Allocation* allocation = run_.allocations.find(pointer);
+    if (allocation != nullptr) allocation->freed_early = &finding;
     const bool reset = allocation != nullptr && allocation->freed_by_reset;
     if (allocation != nullptr)
       relate(finding, reset ? "the reset frees every allocation here" : "freed here", allocation->freed.stack);

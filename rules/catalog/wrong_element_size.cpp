@@ -8,7 +8,7 @@ using Kind = SizeMistake::Kind;
 
 std::string used_size(const SizeMistake& mistake) {
   const auto& sizeofs = mistake.spelling.sizeofs;
-  if (sizeofs.size() != 1 || sizeofs.front().operand.empty()) return counted(mistake.unit(), "byte");
+  if (sizeofs.size() != 1) return counted(mistake.unit(), "byte");
   return fmt::format("sizeof({}), which is {},", sizeofs.front().operand, mistake.unit());
 }
 
@@ -22,8 +22,8 @@ class WrongElementSize : public SizeRule {
     const std::string_view what = shared ? "shared memory" : mistake.place.api;
     const Element& element = mistake.element;
     if (mistake.kind == Kind::Pointer) {
-      return fmt::format("{} is given the size of a pointer, not of the {} bytes that it points at", what,
-                         mistake.intended());
+      return fmt::format("{} is given the size of a {}, not of the {} bytes behind it", what,
+                         mistake.bytes == kVectorBytes ? "vector" : "pointer", mistake.intended());
     }
     if (mistake.kind == Kind::Twice) {
       return fmt::format("{} is given {} x {} x {} bytes: {} is applied twice", what, mistake.count, element.size,

@@ -72,7 +72,8 @@ void put_causes_first(std::vector<BadAccess>& accesses) {
 std::string witness_of(const BadAccess& access) {
   switch (access.source) {
     case BadAccess::Source::Check:
-      return fmt::format("first by thread {} of block {}", position(access.thread), position(access.block));
+      return fmt::format("the first such access is by thread {} of block {}", position(access.thread),
+                         position(access.block));
     case BadAccess::Source::Prediction:
       return "the kernel ran without checks; this follows from its code and its arguments";
     case BadAccess::Source::Fault:

@@ -51,8 +51,14 @@ Element element_behind(const std::string& name, const Type* pointer) {
 std::string Element::plural() const {
   if (type == nullptr) return fmt::format("{}-byte elements", size);
   if (type->kind == Type::Kind::Pointer) return "pointers";
-  const bool plain = type->name == "int" || type->name == "float" || type->name == "double" || type->name == "short";
+  const bool plain = type->name == "float" || type->name == "double" || type->name.ends_with(" int") ||
+                     type->name == "int" || type->name == "short";
   return plain ? type->name + "s" : fmt::format("`{}` elements", type->name);
+}
+
+std::string Element::amount(std::uint64_t bytes) const {
+  if (size <= 1 || bytes / size == 1) return counted(bytes, "byte");
+  return fmt::format("{} {} ({} bytes)", bytes / size, plural(), bytes);
 }
 
 std::string Element::size_text() const {
@@ -107,7 +113,8 @@ std::vector<std::uint64_t> integer_arguments(Run& run, const Launch& launch) {
   constexpr std::size_t kMostValues = 12;
   const auto inside_pointer = [&](std::uint64_t offset) {
     return std::any_of(launch.words.begin(), launch.words.end(), [&](const Word& word) {
-      return offset - word.offset < sizeof(Address) && word.value.kind != MemoryKind::Null;
+      return offset - word.offset < sizeof(Address) && word.value.kind != MemoryKind::Null &&
+             word.value.kind != MemoryKind::Unknown;
     });
   };
   std::vector<std::uint64_t> values;
@@ -144,6 +151,11 @@ std::string name_of(Run& run, CallId call, const Pointer& pointer) {
   return allocation != nullptr ? name_of(run, *allocation) : std::string();
 }
 
+std::string buffer_name_of(Run& run, CallId call, Pointer pointer) {
+  if (pointer.base != 0) pointer.address = pointer.base;
+  return name_of(run, call, pointer);
+}
+
 std::string name_of(Run& run, const Call& call, const Side& side) {
   std::string text = argument_text(run, call.place, side.written ? Role::Destination : Role::Source);
   return text.empty() ? name_of(run, call.place.call, side.pointer()) : text;
@@ -151,7 +163,8 @@ std::string name_of(Run& run, const Call& call, const Side& side) {
 
 std::string name_of(Run& run, const Crossing& crossing) {
   const auto field = run.program.variable_at(crossing.copy.call, crossing.host.address + crossing.offset);
-  return field ? field->name : std::string();
+  if (!field) return {};
+  return field->name.starts_with('*') ? field->name.substr(1) + "[0]" : field->name;
 }
 
 Element declared_element(Run& run, const Allocation& allocation) {

@@ -18,6 +18,8 @@ struct Element {
   explicit operator bool() const { return size != 0; }
   // "doubles", "`Cell` elements", "4-byte elements"
   std::string plural() const;
+  // "100 doubles (800 bytes)", or "800 bytes"
+  std::string amount(std::uint64_t bytes) const;
   // "sizeof(double)", or "the element's size (8)"
   std::string size_text() const;
 };
@@ -48,6 +50,8 @@ std::vector<std::uint64_t> integer_arguments(Run& run, const Launch& launch);
 std::string name_of(Run& run, const Allocation& allocation);
 // Prefers a variable that is in scope at the call.
 std::string name_of(Run& run, CallId call, const Pointer& pointer);
+// Of the whole buffer that the pointer is in.
+std::string buffer_name_of(Run& run, CallId call, Pointer pointer);
 // Prefers the argument as it is written.
 std::string name_of(Run& run, const Call& call, const Side& side);
 // Of the pointer's field in what was copied, such as "orders[0].items".

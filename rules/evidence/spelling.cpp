@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <cstring>
 
 namespace cuvet::rules {
 namespace {
@@ -85,7 +86,7 @@ std::vector<std::string_view> split_product(std::string_view text) {
       i += length;
     } else if (text.substr(i).starts_with("->")) {
       ++i;
-    } else if (std::string_view("+-/%?&|").find(text[i]) != std::string_view::npos) {
+    } else if (std::string_view("+-%?&|").find(text[i]) != std::string_view::npos) {
       return {text};
     } else if (text[i] == '*' && i != start && !text.substr(0, i).ends_with("sizeof")) {
       factors.push_back(text.substr(start, i - start));
@@ -104,12 +105,15 @@ void add_factors(Run& run, StackId stack, std::string_view text, int depth, Size
   if (text.starts_with("(size_t)")) return add_factors(run, stack, text.substr(8), depth, spelling);
   if (is_bracketed(text)) return add_factors(run, stack, text.substr(1, text.size() - 2), depth, spelling);
 
-  if (text.starts_with("sizeof(") && is_bracketed(text.substr(6))) {
-    const std::string operand(text.substr(7, text.size() - 8));
+  if (const std::size_t keyword = text.find("sizeof"); keyword != std::string_view::npos) {
+    const std::string_view rest = text.substr(keyword + std::strlen("sizeof"));
+    const std::size_t end = rest.starts_with('(') ? closing_bracket(rest) : rest.size();
+    const std::size_t start = rest.starts_with('(') || rest.starts_with(' ') ? 1 : 0;
+    const std::string operand(rest.substr(start, end - start));
     const Type* type = run.program.type_named(operand);
     spelling.sizeofs.push_back({operand, type != nullptr ? type->size : 0});
-  } else if (text.find("sizeof") != std::string_view::npos) {
-    spelling.sizeofs.push_back({std::string(text.starts_with("sizeof ") ? text.substr(7) : "")});
+    // Inside a sum or the like, it still tells the type, and the whole stays a factor that matches no other.
+    if (keyword != 0 || end + 1 < rest.size()) spelling.factors.emplace_back(text);
   } else if (const auto initializer =
                  depth < kDeepestInitializer ? run.program.initializer_of(stack, std::string(text)) : std::nullopt) {
     if (text == spelling.text) spelling.computed_at = initializer->location;

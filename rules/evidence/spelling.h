@@ -19,7 +19,7 @@ std::string argument_text(Run& run, const Place& place, Role role);
 // A size as a product, with variables replaced by their initializers.
 struct SizeSpelling {
   struct Sizeof {
-    std::string operand;     // empty if it is inside a sum or the like
+    std::string operand;
     std::uint64_t size = 0;  // 0 unless the operand is a known type
   };
 

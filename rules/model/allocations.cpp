@@ -121,8 +121,9 @@ void Allocations::transfer(const Call& call, const Side& side, Allocation& alloc
     allocation.last_use = call.place;
     allocation.last_stream = call.stream;
   }
+  const Side* peer = call.opposite(side);
+  if (begin != 0 || (peer != nullptr && peer->room.exact && !peer->at_start())) traffic.chunk_bytes = side.extent.width;
   if (begin == 0) {
-    const Side* peer = call.opposite(side);
     (side.written ? traffic.last_fill : traffic.last_read) = {
         call.place, side.span(), peer != nullptr ? peer->pointer() : Pointer{}, peer != nullptr ? peer->room : Room{}};
   }

@@ -33,6 +33,7 @@ struct Traffic {
   std::vector<std::pair<std::uint64_t, std::uint64_t>> written;
   std::map<std::uint64_t, Crossing> pointers;  // by offset in the allocation
   Transfer last_fill, last_read;               // the latest that started at its first byte
+  std::uint64_t chunk_bytes = 0;               // of the latest that started further in, here or in the other buffer
   std::uint64_t uploads = 0;                   // copies into it, as opposed to memsets
 };
 
@@ -56,14 +57,19 @@ struct Allocation {
   StreamId last_stream = kLegacyStream;
   std::uint64_t filled = 0;  // at least this many bytes have been written, by whatever means
 
-  Finding* undersized = nullptr;  // explains any overrun
-  Finding* spoiled = nullptr;     // explains any byte that was left unwritten
+  Finding* undersized = nullptr;   // explains any overrun
+  Finding* spoiled = nullptr;      // explains any byte that was left unwritten
+  Finding* freed_early = nullptr;  // explains a second free
   std::unique_ptr<Traffic> traffic;
 
   // Whether a copy or memset wrote any of these bytes.
   bool copied_into(std::uint64_t begin, std::uint64_t end) const;
   // Whether nothing that has an event can have written it, leaving aside the launch `but`.
   bool untouched_by_kernels(CallId but = 0) const { return !escaped && (first_launch == 0 || first_launch == but); }
+  // The mistake, if any, that had left it unwritten by the time of `use`.
+  Finding* spoiled_for(const LaunchRecord* use) const {
+    return spoiled != nullptr && (use == nullptr || spoiled->time_ns <= use->place.time_ns) ? spoiled : nullptr;
+  }
   // The latest launch that had it as an argument, if that is still on record.
   const LaunchRecord* last_launch() const;
 };

@@ -25,7 +25,14 @@ OpenCalls::Site& OpenCalls::site_of(const CallEntered& entered) {
   auto [found, added] = sites_.try_emplace(entered.stack);
   Site& site = found->second;
   if (added) site.by_library = program_.made_by_library(entered.stack);
-  if (site.api != entered.api) site.api = *api_names_.insert(entered.api).first;
+  if (site.called == entered.api) return site;
+  site.api = site.called = *api_names_.insert(entered.api).first;
+  // In C++, cudaMallocHost is a template in the toolkit's header that calls cudaHostAlloc.
+  if (site.called == "cudaHostAlloc" && !site.by_library) {
+    for (const Location& frame : program_.frames(entered.stack)) {
+      if (frame.owner == Owner::Toolkit && frame.function.starts_with("cudaMallocHost")) site.api = "cudaMallocHost";
+    }
+  }
   return site;
 }
 

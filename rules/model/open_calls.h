@@ -23,7 +23,7 @@ class OpenCalls {
  private:
   // What holds for every call from one stack.
   struct Site {
-    std::string_view api;
+    std::string_view called, api;  // the entry point, and the function that the program named
     bool by_library = false;
     std::array<Room, 2> rooms;  // the stack variables last seen on each side, for the calls that have no snapshot
   };

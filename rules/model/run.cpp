@@ -13,7 +13,7 @@ LaunchSite* Run::apply(const Call& call) {
 
   if (const auto* request = call.as<Allocate>()) {
     if (call.rejected()) {
-      failed_allocation = {call.place, call.error};
+      failed_allocation = {call.place, call.error, call.cause};
       failed_out_ = request->out.address;
     } else if (request->out.address == failed_out_) {
       failed_allocation.reset();

@@ -32,6 +32,7 @@ struct Run {
   struct FailedAllocation {
     Place place;
     std::string error;
+    Finding* cause = nullptr;
   };
   std::optional<FailedAllocation> failed_allocation;  // the latest, unless a retry has succeeded
   Place last_call, last_failure;

@@ -16,7 +16,10 @@ std::uint64_t whole_of(const Side& side, const Side* peer, const Allocation& all
   } else if (part == whole && peer != nullptr && peer->room.exact && peer->at_start()) {
     whole = peer->room.size();  // the allocation may have been given the same wrong size
   }
-  return side.pointer().offset() == 0 && part < whole && (whole * 2 % part == 0 || part == sizeof(Address)) ? whole : 0;
+  return side.pointer().offset() == 0 && part < whole &&
+                 (whole * 2 % part == 0 || part == sizeof(Address) || part == kVectorBytes)
+             ? whole
+             : 0;
 }
 
 // Unknown unless the launch is given the allocation's first byte.
@@ -59,7 +62,8 @@ void ShortTransfers::note_transfer(const Call& call, const Side& side, Allocatio
   const Transfer* before = allocation.traffic ? &allocation.traffic->last_read : nullptr;
   const bool fetched_already =
       !side.written && before != nullptr && before->bytes > side.span() && before->place.call > last_launch_;
-  if (whole == 0 || fetched_already) {
+  const bool is_chunk = allocation.traffic && allocation.traffic->chunk_bytes == side.extent.width;
+  if (whole == 0 || fetched_already || is_chunk) {
     // Any other transfer in the same direction may be the next chunk.
     if (!kept.empty()) kept.erase(allocation.id);
     return;
@@ -129,14 +133,15 @@ std::optional<ShortTransfers::Suspicion> ShortTransfers::suspect(const Short& pa
                     .place = host_is_whole ? allocation.made : part.place,
                     .bytes = part.side.extent.width,
                     .element = element,
-                    .name = name_of(run_, allocation),
+                    .name = buffer_name_of(run_, part.place.call, part.side.pointer()),
                     .allocation = host_is_whole ? &allocation : nullptr};
   given.spelling = spell_size(run_, given.place);
   const std::string holder = host_is_whole ? "the host buffer" : code(given.name, "the device buffer");
   auto mistake =
-      fit(given,
-          {{count, fmt::format("{} {} {} bytes, {} x {}", holder, part.side.extent.rows > 1 ? "has rows of" : "holds",
-                               part.whole, count, element.size)}});
+      fit(given, {{count,
+                   fmt::format("{} {} {} bytes, {} x {}", holder, part.side.extent.rows > 1 ? "has rows of" : "holds",
+                               part.whole, count, element.size),
+                   part.peer && part.peer->room.size() == part.whole}});
   if (!mistake) return std::nullopt;
 
   Suspicion suspicion{*mistake};
@@ -153,7 +158,8 @@ std::optional<ShortTransfers::Suspicion> ShortTransfers::suspect(const Short& pa
     const std::vector<std::uint64_t> arguments = integer_arguments(run_, launch->launch);
     const bool told_part = std::count(arguments.begin(), arguments.end(), mistake->bytes / element.size) != 0 &&
                            std::count(arguments.begin(), arguments.end(), count) != 0;
-    suspicion.count_agrees = !told_part && has_count(launch_hints(run_, launch->launch), count);
+    suspicion.count_agrees = !told_part && (has_count(launch_hints(run_, launch->launch), count) ||
+                                            has_a_thread_each(launch->launch, count));
     if (mistake->kind == SizeMistake::Kind::Count && is_given_to(run_, *launch, mistake->spelling.text))
       suspicion.spelled = true;
   }
@@ -169,8 +175,11 @@ bool ShortTransfers::is_spelled(const Short& part, const Allocation& allocation,
   if (spelling.text.empty()) return false;
   if (mistake.kind == SizeMistake::Kind::Pointer) {
     const std::string& operand = spelling.sizeofs.front().operand;
-    return operand == argument_text(run_, part.place, Role::Destination) ||
-           operand == argument_text(run_, part.place, Role::Source) || operand == mistake.name;
+    const auto names = [&](Role role) {
+      const std::string text = argument_text(run_, part.place, role);
+      return text == operand || text == operand + ".data()";
+    };
+    return names(Role::Destination) || names(Role::Source) || operand == mistake.name;
   }
   const bool peer_is_whole = part.peer && part.peer->room.exact && part.peer->room.size() == part.whole;
   if (spelling.is_container_size() && peer_is_whole) return true;

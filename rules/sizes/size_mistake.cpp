@@ -23,11 +23,11 @@ bool spelling_allows(const SizeMistake& given, std::uint64_t unit) {
   });
 }
 
-bool is_sizeof_pointer(const SizeMistake& given, std::uint64_t count) {
-  if (given.bytes != sizeof(Address)) return false;
+bool is_sizeof_pointer(const SizeMistake& given, const CountHint& hint) {
+  if (given.bytes != sizeof(Address) && !(given.bytes == kVectorBytes && hint.of_other_buffer)) return false;
   const SizeSpelling& spelling = given.spelling;
   if (spelling.text.empty())
-    return given.element.size > sizeof(Address) || (given.element.size < sizeof(Address) && count > 8);
+    return given.element.size > given.bytes || (given.element.size < given.bytes && hint.count > given.bytes);
   if (spelling.sizeofs.size() != 1 || !spelling.factors.empty()) return false;
   const SizeSpelling::Sizeof& used = spelling.sizeofs.front();
   return used.operand.ends_with('*') || (used.size == 0 && !used.operand.starts_with('*'));
@@ -55,7 +55,8 @@ void add_peer_hints(const Allocation& allocation, std::uint64_t element_size, st
     hints.push_back({room.size() / element_size,
                      fmt::format("the buffer that {} {} holds {} bytes, {} x {}", transfer->place.api,
                                  transfer == &allocation.traffic->last_fill ? "fills it from" : "copies it to",
-                                 room.size(), room.size() / element_size, element_size)});
+                                 room.size(), room.size() / element_size, element_size),
+                     true});
   }
 }
 
@@ -82,11 +83,10 @@ std::vector<CountHint> overrun_hints(Run& run, const BadAccess& access, const Si
   }
   if (given.spelling.reads_as_count())
     hints.push_back({given.bytes, fmt::format("`{}` has no sizeof in it", given.spelling.text)});
-  // One thread for each element, with the last block rounded up.
-  const std::uint64_t threads = volume(launch.grid) * volume(launch.block);
+
   for (const std::uint64_t unit : {1, 4, 8}) {
     const std::uint64_t count = given.bytes / unit;
-    if (count < threads && threads - count < volume(launch.block) && volume(launch.grid) > 1) {
+    if (has_a_thread_each(launch, count)) {
       hints.push_back({count, fmt::format("the launch has just enough blocks for {} threads", count)});
     }
   }
@@ -130,6 +130,22 @@ Element implied_element(Run& run, const Allocation& allocation, const Launch& la
   return {.size = room.size() / allocation.size};
 }
 
+// With no type in sight, only the sizes of the commonest types are more than a wrong count.
+Element element_by_ratio(std::uint64_t needed, std::uint64_t given) {
+  for (const std::uint64_t size : {sizeof(float), sizeof(double)}) {
+    if (needed == given * size) return {.size = size};
+  }
+  return {};
+}
+
+// It matches a host buffer that was sized by its type.
+bool is_sized_like_its_source(Run& run, const Allocation& allocation) {
+  if (!allocation.traffic) return false;
+  const Transfer& fill = allocation.traffic->last_fill;
+  if (!fill.peer_room.exact || fill.peer_room.size() != allocation.size) return false;
+  return fill.peer.kind == MemoryKind::Stack || fill.peer.kind == MemoryKind::Global || comes_from_new(run, fill.peer);
+}
+
 Element copied_element(Run& run, const Call& call, const Side& side) {
   for (const Side* candidate : {&side, call.opposite(side)}) {
     if (candidate == nullptr) continue;
@@ -152,7 +168,7 @@ bool copy_is_too_long(Run& run, const Call& call, const Side& side, const SizeMi
   if (buffer.element.size != 0 && buffer.bytes % buffer.element.size != 0) return false;
 
   const Side* other = call.opposite(side);
-  if (other != nullptr && other->room.exact && other->overruns()) return true;
+  if (other != nullptr && other->overruns()) return true;
   const Allocation* device =
       run.allocations.find(other != nullptr && buffer.allocation == nullptr ? other->pointer() : side.pointer());
   const LaunchRecord* launch = device != nullptr ? device->last_launch() : nullptr;
@@ -190,11 +206,14 @@ std::optional<SizeMistake> overlong_copy(Run& run, const Call& call, const Side&
 }
 
 // A 2D copy whose rows are wider than their pitch.
-std::optional<SizeMistake> pitch_mistake(Run& run, const Call& call, const Side& side, const Element& element) {
+std::optional<SizeMistake> pitch_mistake(Run& run, const Call& call, const Side& side, Element element) {
+  Allocation* allocation = run.allocations.find(side.pointer());
+  const bool pitched = is_users_buffer(allocation) && allocation->rows > 1;
+  if (!element) element = element_by_ratio(side.extent.width, pitched ? allocation->row_bytes : side.region.pitch);
+  if (!element) return std::nullopt;
   const std::vector<CountHint> hints = {
       {side.extent.width / element.size, fmt::format("{} moves rows of {} bytes", call.place.api, side.extent.width)}};
-  Allocation* allocation = run.allocations.find(side.pointer());
-  if (is_users_buffer(allocation) && allocation->rows > 1) return fit(sized(run, *allocation, element), hints);
+  if (pitched) return fit(sized(run, *allocation, element), hints);
   return fit(
       {.sizes = SizeMistake::Sizes::Transfer, .place = call.place, .bytes = side.region.pitch, .element = element},
       hints);
@@ -227,18 +246,24 @@ std::vector<CountHint> launch_hints(Run& run, const Launch& launch) {
   return hints;
 }
 
+bool has_a_thread_each(const Launch& launch, std::uint64_t count) {
+  const std::uint64_t threads = volume(launch.grid) * volume(launch.block);
+  return count <= threads && threads - count < volume(launch.block) && volume(launch.grid) > 1;
+}
+
 std::optional<SizeMistake> fit(SizeMistake given, const std::vector<CountHint>& hints) {
-  const auto kind_for = [&](std::uint64_t count) -> std::optional<Kind> {
+  const auto kind_for = [&](const CountHint& hint) -> std::optional<Kind> {
+    const std::uint64_t count = hint.count;
     if (count == 0 || count * given.element.size <= given.bytes) return std::nullopt;
     if (count == given.bytes && given.spelling.sizeofs.empty()) return Kind::Count;
-    if (is_sizeof_pointer(given, count)) return Kind::Pointer;
+    if (is_sizeof_pointer(given, hint)) return Kind::Pointer;
     if (given.bytes % count == 0 && spelling_allows(given, given.bytes / count)) return Kind::Sizeof;
     return std::nullopt;
   };
   // The commonest mistake wins over a rarer one that another hint would allow.
   for (const Kind kind : {Kind::Count, Kind::Pointer, Kind::Sizeof}) {
     for (const CountHint& hint : hints) {
-      if (kind_for(hint.count) != kind) continue;
+      if (kind_for(hint) != kind) continue;
       given.kind = kind;
       given.count = hint.count;
       given.evidence = hint.evidence;
@@ -265,6 +290,7 @@ std::optional<SizeMistake> mistake_behind(Run& run, const BadAccess& overrun) {
   if (!element) return std::nullopt;
 
   SizeMistake given = sized(run, *allocation, element);
+  if (given.spelling.text.empty() && is_sized_like_its_source(run, *allocation)) return std::nullopt;
   std::vector<CountHint> hints;
   add_peer_hints(*allocation, element.size, hints);
   ArgumentUse use;
@@ -284,12 +310,11 @@ std::optional<SizeMistake> mistake_behind(Run& run, const BadAccess& overrun) {
 
 std::optional<SizeMistake> mistake_behind(Run& run, const Call& call, const Side& overrun) {
   Element element = copied_element(run, call, overrun);
-  if (overrun.rows_overlap()) return element ? pitch_mistake(run, call, overrun, element) : std::nullopt;
+  if (overrun.rows_overlap()) return pitch_mistake(run, call, overrun, element);
   if (!overrun.room.exact || overrun.room.size() == 0) return std::nullopt;
   const std::uint64_t needed = overrun.pointer().address - overrun.room.begin + overrun.span();
   const std::uint64_t ratio = needed % overrun.room.size() == 0 ? needed / overrun.room.size() : 0;
-  // With no type in sight, only the sizes of the commonest types are more than a wrong count.
-  if (!element && (ratio == sizeof(float) || ratio == sizeof(double))) element = {.size = ratio};
+  if (!element) element = element_by_ratio(needed, overrun.room.size());
   if (!element && overrun.room.size() == sizeof(Address) && needed > 2 * sizeof(Address)) element = {.size = needed};
   if (!element) return std::nullopt;
 

@@ -12,11 +12,14 @@
 
 namespace cuvet::rules {
 
+// What sizeof gives for a std::vector.
+constexpr std::uint64_t kVectorBytes = 24;
+
 struct SizeMistake {
   enum class Kind : std::uint8_t {
     Count,    // n
     Sizeof,   // n * sizeof(other type)
-    Pointer,  // sizeof(pointer)
+    Pointer,  // sizeof(pointer), or of a vector
     Twice,    // n * sizeof(T) * sizeof(T)
   };
   enum class Sizes : std::uint8_t { Buffer, Transfer, SharedMemory };
@@ -40,10 +43,13 @@ struct SizeMistake {
 struct CountHint {
   std::uint64_t count = 0;
   std::string evidence;
+  bool of_other_buffer = false;
 };
 
 // The integer arguments of a launch, their products, and its numbers of threads.
 std::vector<CountHint> launch_hints(Run& run, const Launch& launch);
+// Whether the launch has `count` threads, with its last block rounded up.
+bool has_a_thread_each(const Launch& launch, std::uint64_t count);
 // Completes `given`, which has its bytes, element and spelling, if a hint and the spelling agree on a mistake.
 std::optional<SizeMistake> fit(SizeMistake given, const std::vector<CountHint>& hints);
 

@@ -8,6 +8,8 @@ namespace {
 using Sizes = SizeMistake::Sizes;
 using Range = BufferPicture::Range;
 
+constexpr std::size_t kMostPlaces = 8;  // that one finding stands for, besides its own
+
 BufferPicture picture_of(const SizeMistake& mistake) {
   const auto given = static_cast<std::int64_t>(mistake.bytes), intended = static_cast<std::int64_t>(mistake.intended());
   BufferPicture picture{mistake.name, mistake.element.size, {}};
@@ -142,7 +144,9 @@ Finding* SizeRule::blame(const std::optional<SizeMistake>& mistake) {
   const Key same_size{log_.line_of(Location{.file = location.file, .function = location.function}), mistake->bytes,
                       mistake->intended()};
   Finding* finding = repeat(key);
-  if (finding == nullptr) finding = find(same_size);
+  if (Finding* sibling = find(same_size);
+      finding == nullptr && sibling != nullptr && spreads_[sibling].places < kMostPlaces)
+    finding = sibling;
   if (finding == nullptr) finding = &describe(key, *mistake);
   log_.alias(same_size, *finding);
   spread(*finding, mistake->place);
@@ -173,12 +177,12 @@ void SizeRule::adopt(Finding& finding, Allocation& allocation) {
 }
 
 void SizeRule::spread(Finding& finding, const Place& place) {
-  constexpr std::size_t kMostLines = 8;
   const auto known = spreads_.find(&finding);
-  if (known == spreads_.end() || known->second.lines.size() >= kMostLines) return;
+  if (known == spreads_.end() || known->second.places >= kMostPlaces) return;
   const Key key = key_of(place.stack);
   if (find(key) != nullptr) return;
   log_.alias(key, finding);
+  ++known->second.places;
   const Location location = locate(place.stack);
   if (location.line == 0) return;
   rules::relate(finding, "the same size is used here", location);

@@ -30,7 +30,8 @@ class SizeRule : public Rule {
  private:
   struct Spread {
     std::string remedy;
-    std::set<std::uint32_t> lines;  // others that have the same size
+    std::size_t places = 0;         // others that have the same size
+    std::set<std::uint32_t> lines;  // of those in the same file
   };
 
   Finding* blame(const std::optional<SizeMistake>& mistake);

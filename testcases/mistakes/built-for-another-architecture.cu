@@ -1,5 +1,6 @@
 // Is built only for an architecture that the device cannot run, and never checks the launch. The fixed build asks first.
 // flags: -arch=sm_120
+// needs: gpu
 #include <cstdio>
 
 __global__ void answer(int* out) { *out = 42; }

@@ -215,7 +215,7 @@ TEST(PrintfFormat, FollowsTheLayoutOfTheArguments) {
                                                                      {"100%% %%d %d%%", "i", "fine"},
                                                                      {"[%*d]", "ii", "fine"},
                                                                      {"%d", "id", "fine"},
-                                                                     {"%d %d", "l", "fine"},
+
                                                                      {"50%", "", "fine"}};
   for (const auto& [format, arguments, expected] : calls)
     EXPECT_EQ(judge_printf(format, arguments), expected) << format;

@@ -220,7 +220,7 @@ TEST(KernelOutOfBounds, AMissingGuardIsOneFindingForAllItsArrays) {
   EXPECT_THAT(s.finish(), ElementsAre("kernel-out-of-bounds:99"));
   EXPECT_EQ(s.first().count, 2000000);
   EXPECT_THAT(s.text(), HasSubstr("past the end of `a`\nthe index is 1111, and it holds 1111 floats"));
-  EXPECT_THAT(s.text(), HasSubstr("first by thread 7 of block 3\nthe launch has 1152 threads for 1111 elements"));
+  EXPECT_THAT(s.text(), HasSubstr("by thread 7 of block 3\nthe launch has 1152 threads for 1111 elements"));
 }
 
 TEST(KernelOutOfBounds, NamesAnIndexAndASizeThatOverflowed) {

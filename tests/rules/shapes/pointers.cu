@@ -1,0 +1,319 @@
+#include <string>
+
+#include "shape.h"
+
+constexpr auto kUp = cudaMemcpyHostToDevice;
+constexpr auto kDown = cudaMemcpyDeviceToHost;
+constexpr int N = 64;
+constexpr size_t kBytes = N * sizeof(float);
+
+struct Series {
+  int length;
+  float* samples;
+};
+struct Bundle {
+  Series* series;
+};
+struct Node {
+  int value;
+  Node* next;
+};
+struct Animal {
+  int legs = 4;
+  __host__ __device__ virtual int count() const { return legs; }
+};
+
+__device__ float table[N];
+__device__ float* table_pointer;
+__constant__ Series settings;
+float host_table[N];
+
+__global__ void fill(float* x) { x[threadIdx.x] = threadIdx.x; }
+__global__ void twice(float* x) { x[threadIdx.x] *= 2; }
+__global__ void add(float* sum, const float* a, const float* b) { sum[threadIdx.x] = a[threadIdx.x] + b[threadIdx.x]; }
+__global__ void fill_series(Series* s) { s[blockIdx.x].samples[threadIdx.x] = 1; }
+__global__ void fill_bundle(Bundle* b) { b->series->samples[threadIdx.x] = 1; }
+__global__ void fill_settings() { settings.samples[threadIdx.x] = 1; }
+__global__ void fill_table_pointer() { table_pointer[threadIdx.x] = 1; }
+__global__ void fill_rows(double** rows) { rows[blockIdx.x][threadIdx.x] = 1; }
+__global__ void walk(const Node* node, float* sum) {
+  for (*sum = 0; node; node = node->next) *sum += node->value;
+}
+__global__ void count_legs(const Animal* animal, float* out) { *out = animal->count(); }
+__global__ void shift(float* x) {
+  __shared__ float staged[N];
+  staged[threadIdx.x + 1] = threadIdx.x;
+  __syncthreads();
+  x[threadIdx.x] = staged[threadIdx.x];
+}
+template <typename Body>
+__global__ void apply(Body body) {
+  body(threadIdx.x);
+}
+struct Setter {
+  float* x;
+  __device__ void operator()(int i) const { x[i] = i; }
+};
+__global__ void __launch_bounds__(128) bounded(float* x) { x[0] = 1; }
+__global__ void print_wrong(float* x, size_t bytes, int n) {
+  printf("%d\n", x[0]);
+  printf("%zu %d\n", bytes, n);
+  printf("%s\n", n);
+  printf("%d and %d\n", n);
+}
+
+float* zeroed() {
+  float* x = on_device<float>(kBytes);
+  cudaMemset(x, 0, kBytes);
+  return x;
+}
+
+template <typename T>
+T* uploaded(const T* host, size_t count = 1) {
+  T* copy = on_device<T>(count * sizeof(T));
+  cudaMemcpy(copy, host, count * sizeof(T), kUp);
+  return copy;
+}
+
+SHAPE(global_array_to_kernel, "host-pointer-in-kernel") { fill<<<1, N>>>(host_table); }
+SHAPE(all_arguments_on_the_host, "host-pointer-in-kernel") {
+  float a[N] = {}, b[N] = {}, sum[N];
+  add<<<1, N>>>(sum, a, b);
+}
+SHAPE(functor_with_host_pointer, "host-pointer-in-kernel") { apply<<<1, N>>>(Setter{new float[N]}); }
+SHAPE(host_table_of_device_rows, "host-pointer-in-kernel") {
+  double* rows[2];
+  for (double*& row : rows) cudaMalloc(&row, N * sizeof(double));
+  fill_rows<<<2, N>>>(rows);
+}
+SHAPE(host_pointer_in_managed_struct, "host-pointer-in-kernel") {
+  Series* s;
+  cudaMallocManaged(&s, sizeof *s);
+  s->samples = new float[N];
+  fill_series<<<1, N>>>(s);
+}
+
+SHAPE(nested_twice, "shallow-copy") {
+  Series series = {N, new float[N]};
+  Bundle bundle = {uploaded(&series)};
+  fill_bundle<<<1, N>>>(uploaded(&bundle));
+}
+SHAPE(into_a_constant, "shallow-copy") {
+  Series series = {N, new float[N]};
+  cudaMemcpyToSymbol(settings, &series, sizeof series);
+  fill_settings<<<1, N>>>();
+}
+SHAPE(linked_list, "shallow-copy") {
+  Node second = {2, nullptr}, first = {1, &second};
+  walk<<<1, 1>>>(uploaded(&first), zeroed());
+}
+SHAPE(long_array_of_structs, "shallow-copy") {
+  std::vector<Series> all(600);
+  for (Series& s : all) s = {N, new float[N]};
+  fill_series<<<1, N>>>(uploaded(all.data(), all.size()) + 500);
+}
+SHAPE(square_table_on_the_stack, "shallow-copy") {
+  double* rows[32];
+  for (double*& row : rows) row = new double[32];
+  fill_rows<<<32, 32>>>(uploaded(rows, 32));
+}
+SHAPE(virtual_functions, "shallow-copy") {
+  Animal animal;
+  count_legs<<<1, 1>>>(uploaded(&animal), zeroed());
+}
+SHAPE(struct_copied_back_then_read, "shallow-copy") {
+  Series series = {N, zeroed()}, back;
+  cudaMemcpy(&back, uploaded(&series), sizeof back, kDown);
+  opaque(back.samples[3]);
+}
+SHAPE(struct_copied_back_then_copied_into, "shallow-copy") {
+  Series staged = {N, zeroed()}, mine = {N, new float[N]};
+  cudaMemcpy(&mine, uploaded(&staged), sizeof mine, kDown);
+  cudaMemcpy(mine.samples, staged.samples, kBytes, kDown);
+}
+
+SHAPE(address_on_upload, "address-of-pointer") {
+  float* x = on_device<float>(kBytes);
+  cudaMemcpy(&x, host_table, kBytes, kUp);
+  twice<<<1, N>>>(x);
+}
+SHAPE(address_of_host_pointer, "address-of-pointer") {
+  float* host = new float[N];
+  cudaMemcpy(on_device<float>(kBytes), &host, kBytes, kUp);
+}
+SHAPE(address_of_vector, "address-of-pointer") {
+  std::vector<float> host(N);
+  cudaMemcpy(on_device<float>(kBytes), &host, kBytes, kUp);
+}
+SHAPE(address_of_small_host_pointer, "-g address-of-pointer") {
+  int* host = new int[4];
+  cudaMemcpy(on_device<int>(4 * sizeof(int)), &host, 4 * sizeof(int), kUp);
+}
+SHAPE(address_to_free, "address-of-pointer") {
+  float* x;
+  cudaMalloc(&x, kBytes);
+  cudaFree(&x);
+}
+SHAPE(address_to_free_after_a_helper, "-g address-of-pointer") {
+  float* x = zeroed();
+  cudaFree(&x);
+}
+SHAPE(value_to_malloc, "address-of-pointer") {
+  float* x = nullptr;
+  cudaMalloc((void**)x, kBytes);
+  cudaMemset(x, 0, kBytes);
+  fill<<<1, N>>>(x);
+}
+SHAPE(field_set_from_the_value, "address-of-pointer") {
+  Series* s = on_device<Series>(sizeof(Series));
+  cudaMemcpy(&s->samples, zeroed(), sizeof(float*), kUp);
+  fill_series<<<1, N>>>(s);
+}
+
+SHAPE(download_with_swapped_arguments, "copy-direction") { cudaMemcpy(zeroed(), host_table, kBytes, kDown); }
+SHAPE(download_into_device_memory, "copy-direction") { cudaMemcpy(zeroed(), zeroed(), kBytes, kDown); }
+SHAPE(upload_into_host_memory, "copy-direction") { cudaMemcpy(new float[N], host_table, kBytes, kUp); }
+
+SHAPE(pointer_allocated_by_value, "invalid-pointer") {
+  float* x = nullptr;
+  [](float* copy) { cudaMalloc(&copy, kBytes); }(x);
+  cudaMemcpy(x, host_table, kBytes, kUp);
+  twice<<<1, N>>>(x);
+  cudaMemcpy(host_table, x, kBytes, kDown);
+}
+SHAPE(download_into_empty_vector, "invalid-pointer") {
+  std::vector<float> host;
+  cudaMemcpy(host.data(), zeroed(), kBytes, kDown);
+}
+SHAPE(struct_uploaded_before_its_array_exists, "invalid-pointer") {
+  Series series = {N, nullptr};
+  Series* s = uploaded(&series);
+  series.samples = zeroed();
+  fill_series<<<1, N>>>(s);
+}
+SHAPE(memset_of_host_memory, "invalid-pointer") { cudaMemset(new float[N], 0, kBytes); }
+
+SHAPE(memcpy_to_a_device_array, "symbol-misuse") { cudaMemcpy(table, host_table, kBytes, kUp); }
+SHAPE(memset_of_a_device_array, "symbol-misuse") { cudaMemset(table, 0, kBytes); }
+SHAPE(symbol_by_name, "symbol-misuse") { cudaMemcpyToSymbol("table", host_table, kBytes); }
+SHAPE(pointer_as_symbol, "symbol-misuse") {
+  float* x;
+  cudaMalloc(&x, kBytes);
+  cudaMemcpyToSymbol(x, host_table, kBytes);
+  twice<<<1, N>>>(x);
+}
+SHAPE(malloc_into_a_device_variable, "symbol-misuse") {
+  cudaMalloc(&table_pointer, kBytes);
+  fill_table_pointer<<<1, N>>>();
+}
+
+SHAPE(copy_after_free, "use-after-free") {
+  float* x = zeroed();
+  cudaFree(x);
+  cudaMemcpy(host_table, x, kBytes, kDown);
+}
+SHAPE(stale_field_after_regrowing, "use-after-free") {
+  Series series = {N, zeroed()};
+  Series* s = uploaded(&series);
+  cudaFree(series.samples);
+  series.samples = zeroed();
+  fill_series<<<1, N>>>(s);
+}
+SHAPE(copied_owner, "use-after-free") {
+  struct Owner {
+    float* x = zeroed();
+    ~Owner() { cudaFree(x); }
+  } owner;
+  [](Owner) {}(owner);
+  twice<<<1, N>>>(owner.x);
+}
+
+SHAPE(free_of_interior, "bad-free") { cudaFree(zeroed() + 4); }
+SHAPE(free_of_host_memory, "bad-free") { cudaFree(malloc(kBytes)); }
+SHAPE(delete_of_device_memory, "bad-free") { delete[] opaque(zeroed()); }
+SHAPE(free_of_pinned, "bad-free") {
+  float* x;
+  cudaMallocHost(&x, kBytes);
+  cudaFree(x);
+}
+SHAPE(free_host_of_device, "bad-free") { cudaFreeHost(zeroed()); }
+
+SHAPE(accumulator_never_set, "uninitialized-read") { twice<<<1, N>>>(on_device<float>(kBytes)); }
+SHAPE(one_input_never_uploaded, "uninitialized-read") { add<<<1, N>>>(zeroed(), zeroed(), on_device<float>(kBytes)); }
+SHAPE(wrong_buffer_fetched, "uninitialized-read") {
+  float *result = on_device<float>(kBytes), *other = on_device<float>(kBytes);
+  fill<<<1, N>>>(result);
+  cudaMemcpy(host_table, other, kBytes, kDown);
+}
+SHAPE(half_written_by_the_kernel_before, "uninitialized-read") {
+  float* result = on_device<float>(kBytes);
+  fill<<<1, N / 2>>>(result);
+  twice<<<1, N>>>(result);
+}
+
+SHAPE(shared_off_by_one, "kernel-out-of-bounds") { shift<<<1, N>>>(zeroed()); }
+SHAPE(past_launch_bounds, "launch-config") { bounded<<<1, 256>>>(zeroed()); }
+SHAPE(too_much_shared, "launch-config") { fill<<<1, N, 60000>>>(zeroed()); }
+SHAPE(failed_launch_leaves_no_other_finding, "launch-config") {
+  float* x = on_device<float>(kBytes);
+  fill<<<1, 2048>>>(x);
+  twice<<<1, N>>>(x);
+  cudaMemcpy(host_table, x, kBytes, kDown);
+}
+SHAPE(wrong_formats, "printf-format printf-format printf-format printf-format") {
+  if (!freopen("/dev/null", "w", stdout)) return;
+  print_wrong<<<1, 1>>>(zeroed(), 8, 0);
+}
+SHAPE(source_reused_too_early, "missing-sync") {
+  float* pinned;
+  cudaMallocHost(&pinned, kBytes);
+  cudaMemcpyAsync(on_device<float>(kBytes), pinned, kBytes, kUp);
+  *(volatile float*)pinned = 1;
+}
+SHAPE(waits_for_the_wrong_stream, "missing-sync") {
+  float* pinned;
+  cudaStream_t one, other;
+  cudaStreamCreate(&one);
+  cudaStreamCreate(&other);
+  cudaMallocHost(&pinned, kBytes);
+  cudaMemcpyAsync(pinned, zeroed(), kBytes, kDown, one);
+  cudaStreamSynchronize(other);
+  opaque(pinned[0]);
+}
+
+SHAPE(square_table_patched, "") {
+  double* rows[32];
+  for (double*& row : rows) row = new double[32];
+  double** d_rows = uploaded(rows, 32);
+  for (int i = 0; i < 32; i++) {
+    double* row = on_device<double>(32 * sizeof(double));
+    cudaMemcpy(d_rows + i, &row, sizeof row, kUp);
+  }
+  fill_rows<<<32, 32>>>(d_rows);
+}
+SHAPE(written_through_a_variable, "") {
+  float* x = on_device<float>(kBytes);
+  cudaMemcpyToSymbol(table_pointer, &x, sizeof x);
+  fill_table_pointer<<<1, N>>>();
+  cudaMemcpy(host_table, x, kBytes, kDown);
+}
+SHAPE(written_through_managed_memory, "") {
+  Series* s;
+  cudaMallocManaged(&s, sizeof *s);
+  float* x = s->samples = on_device<float>(kBytes);
+  fill_series<<<1, N>>>(s);
+  cudaMemcpy(host_table, x, kBytes, kDown);
+}
+SHAPE(transfer_timed_with_no_data, "") {
+  float* x = on_device<float>(kBytes);
+  cudaMemcpy(host_table, x, kBytes, kDown);
+}
+SHAPE(whole_string_object_as_cookie, "") {
+  std::string name(31, 'x');
+  uploaded(&name);
+}
+SHAPE(falls_back_without_shared_memory, "") {
+  float* x = zeroed();
+  fill<<<1, N, 300000>>>(x);
+  if (cudaGetLastError() != cudaSuccess) twice<<<1, N>>>(x);
+}

@@ -1,0 +1,336 @@
+#include "shape.h"
+
+constexpr auto kUp = cudaMemcpyHostToDevice;
+constexpr auto kDown = cudaMemcpyDeviceToHost;
+constexpr int N = 1000;
+
+struct Body {
+  float x, y, z, mass, charge;
+};
+
+__constant__ float taps[64];
+
+__global__ void twice(float* x, int n) {
+  for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x) x[i] *= 2;
+}
+__global__ void iota(int* x) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < N) x[i] = i;
+}
+__global__ void ramp(double* x, int n) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n) x[i] = i;
+}
+__global__ void reverse(float* out, const float* in, int n) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n) out[i] = in[n - 1 - i];
+}
+__global__ void push(Body* bodies, int n) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n) bodies[i].x = bodies[i].mass = i;
+}
+__global__ void histogram(const int* values, int* bins, int n, int bin_count) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n) atomicAdd(&bins[values[i] % bin_count], 1);
+}
+__global__ void mark_odd(const int* values, int* flags, int n) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n && values[i] % 2) flags[i] = 1;
+}
+__global__ void shade(float* image, size_t pitch, int width) {
+  float* row = (float*)((char*)image + blockIdx.x * pitch);
+  for (int x = threadIdx.x; x < width; x += blockDim.x) row[x] = x;
+}
+__global__ void filter(float* out) { out[threadIdx.x] = taps[threadIdx.x]; }
+__global__ void tile(float* x, int n) {
+  for (int i = n / 4 + threadIdx.x; i < n; i += blockDim.x) x[i] = x[i % (n / 4)];
+}
+__global__ void compact(int* x, int n, int* kept) {
+  int count = 0;
+  for (int i = 0; i < n; i++)
+    if (x[i] % 4 == 0) x[count++] = x[i];
+  *kept = count;
+}
+__global__ void inclusive(float* x, int n) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i <= n) x[i] = 0;
+}
+__global__ void quads(float4* x, int n) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n) x[i] = make_float4(1, 2, 3, 4);
+}
+
+SHAPE(managed_count, "count-not-bytes") {
+  float* x;
+  cudaMallocManaged(&x, N);
+  cudaMemset(x, 0, N);
+  twice<<<2, 64>>>(x, N);
+}
+SHAPE(count_known_only_to_the_kernel, "count-not-bytes") { iota<<<4, 256>>>(on_device<int>(N)); }
+SHAPE(count_of_structs, "count-not-bytes") { push<<<4, 256>>>(on_device<Body>(N), N); }
+SHAPE(upload_count_then_compute, "count-not-bytes") {
+  std::vector<float> host(N);
+  float* x = on_device<float>(N * sizeof(float));
+  cudaMemcpy(x, host.data(), N, kUp);
+  twice<<<2, 64>>>(x, N);
+}
+SHAPE(upload_count_then_only_move, "count-not-bytes") {
+  float host[N] = {};
+  float *in = on_device<float>(sizeof host), *out = on_device<float>(sizeof host);
+  cudaMemcpy(in, host, N, kUp);
+  reverse<<<4, 256>>>(out, in, N);
+  cudaMemcpy(host, out, sizeof host, kDown);
+}
+SHAPE(upload_and_download_count, "count-not-bytes") {
+  float* host = (float*)calloc(N, sizeof(float));
+  float* x = on_device<float>(N * sizeof(float));
+  cudaMemcpy(x, host, N, kUp);
+  twice<<<2, 64>>>(x, N);
+  cudaMemcpy(host, x, N, kDown);
+  cudaFree(x);
+}
+SHAPE(download_count_to_the_stack, "count-not-bytes") {
+  int host[N];
+  int* x = on_device<int>(sizeof host);
+  iota<<<4, 256>>>(x);
+  cudaMemcpy(host, x, N, kDown);
+}
+SHAPE(download_count_in_place, "count-not-bytes") {
+  std::vector<float> host(N);
+  float* x = on_device<float>(N * sizeof(float));
+  cudaMemcpy(x, host.data(), N * sizeof(float), kUp);
+  twice<<<2, 64>>>(x, N);
+  cudaMemcpy(host.data(), x, N, kDown);
+}
+SHAPE(device_copy_count, "count-not-bytes") {
+  float *a = on_device<float>(N * sizeof(float)), *b = on_device<float>(N * sizeof(float));
+  cudaMemset(a, 0, N * sizeof(float));
+  cudaMemcpy(b, a, N, cudaMemcpyDeviceToDevice);
+  twice<<<2, 64>>>(b, N);
+}
+SHAPE(memset_count_of_bins, "count-not-bytes") {
+  int *values = on_device<int>(N * sizeof(int)), *bins = on_device<int>(64 * sizeof(int));
+  iota<<<4, 256>>>(values);
+  cudaMemset(bins, 0, 64);
+  histogram<<<4, 256>>>(values, bins, N, 64);
+}
+SHAPE(memset_count_of_flags, "count-not-bytes") {
+  std::vector<int> host(N);
+  int *values = on_device<int>(N * sizeof(int)), *flags = on_device<int>(N * sizeof(int));
+  iota<<<4, 256>>>(values);
+  cudaMemset(flags, 0, N);
+  mark_odd<<<4, 256>>>(values, flags, N);
+  cudaMemcpy(host.data(), flags, N * sizeof(int), kDown);
+}
+SHAPE(pitched_width_in_elements, "count-not-bytes") {
+  float* image;
+  size_t pitch;
+  cudaMallocPitch(&image, &pitch, 500, 8);
+  shade<<<8, 128>>>(image, pitch, 500);
+}
+SHAPE(pitched_copy_into_narrow_rows, "count-not-bytes") {
+  std::vector<float> host(500 * 8);
+  float* image;
+  size_t pitch;
+  cudaMallocPitch(&image, &pitch, 500, 8);
+  cudaMemcpy2D(image, pitch, host.data(), 500 * sizeof(float), 500 * sizeof(float), 8, kUp);
+}
+SHAPE(pitched_download_width_in_elements, "count-not-bytes") {
+  std::vector<float> host(100 * 8);
+  float* image;
+  size_t pitch;
+  cudaMallocPitch(&image, &pitch, 100 * sizeof(float), 8);
+  shade<<<8, 128>>>(image, pitch, 100);
+  cudaMemcpy2D(host.data(), 100 * sizeof(float), image, pitch, 100, 8, kDown);
+}
+SHAPE(symbol_count, "-g count-not-bytes") {
+  float host[64] = {};
+  cudaMemcpyToSymbol(taps, host, 64);
+  filter<<<1, 64>>>(on_device<float>(sizeof host));
+}
+SHAPE(host_malloc_count, "count-not-bytes") {
+  double* x = on_device<double>(64 * sizeof(double));
+  double* host = (double*)malloc(64);
+  ramp<<<1, 64>>>(x, 64);
+  opaque(malloc(4096));
+  cudaMemcpy(host, x, 64 * sizeof(double), kDown);
+  _Exit(0);
+}
+
+SHAPE(floats_for_doubles, "wrong-element-size") { ramp<<<4, 256>>>(on_device<double>(N * sizeof(float)), N); }
+SHAPE(pointers_for_structs, "wrong-element-size") {
+  Body* bodies;
+  cudaMalloc(&bodies, N * sizeof(Body*));
+  push<<<4, 256>>>(bodies, N);
+}
+SHAPE(one_struct_by_its_pointer, "wrong-element-size") {
+  Body host = {}, *body;
+  cudaMalloc(&body, sizeof(body));
+  cudaMemcpy(body, &host, sizeof host, kUp);
+}
+SHAPE(upload_sizeof_pointer, "wrong-element-size") {
+  float* host = (float*)calloc(N, sizeof(float));
+  float* x = on_device<float>(N * sizeof(float));
+  cudaMemcpy(x, host, sizeof(host), kUp);
+  twice<<<2, 64>>>(x, N);
+}
+SHAPE(download_sizeof_pointer, "wrong-element-size") {
+  int* host = (int*)malloc(N * sizeof(int));
+  int* x = on_device<int>(N * sizeof(int));
+  iota<<<4, 256>>>(x);
+  cudaMemcpy(host, x, sizeof(host), kDown);
+}
+SHAPE(upload_sizeof_vector, "wrong-element-size") {
+  std::vector<float> host(N);
+  float* x;
+  cudaMalloc(&x, sizeof(host));
+  cudaMemcpy(x, host.data(), sizeof(host), kUp);
+  twice<<<2, 64>>>(x, N);
+}
+SHAPE(download_floats_for_doubles, "wrong-element-size") {
+  std::vector<double> host(N);
+  double* x;
+  cudaMalloc(&x, N * sizeof(double));
+  ramp<<<4, 256>>>(x, N);
+  cudaMemcpy(host.data(), x, N * sizeof(float), kDown);
+}
+SHAPE(memset_sizeof_pointer, "wrong-element-size") {
+  int *values = on_device<int>(N * sizeof(int)), *bins = on_device<int>(64 * sizeof(int));
+  iota<<<4, 256>>>(values);
+  cudaMemset(bins, 0, sizeof(bins));
+  histogram<<<4, 256>>>(values, bins, N, 64);
+}
+SHAPE(count_times_sizeof_array, "wrong-element-size") {
+  float host[32] = {};
+  float* x = on_device<float>(sizeof host);
+  cudaMemcpy(x, host, sizeof host * sizeof(float), kUp);
+}
+SHAPE(doubles_for_floats, "-g wrong-element-size") {
+  std::vector<float> host(N);
+  float* x = on_device<float>(N * sizeof(float));
+  cudaMemcpy(x, host.data(), N * sizeof(double), kUp);
+}
+
+SHAPE(off_by_one, "kernel-out-of-bounds") { inclusive<<<5, 256>>>(on_device<float>(1024 * sizeof(float)), 1024); }
+SHAPE(count_of_floats_for_quads, "-g kernel-out-of-bounds") {
+  float* x;
+  cudaMalloc(&x, N * sizeof(float));
+  quads<<<4, 256>>>((float4*)x, N);
+}
+SHAPE(bytes_given_as_count, "kernel-out-of-bounds") {
+  std::vector<float> host(N);
+  const size_t bytes = N * sizeof(float);
+  float* x;
+  cudaMalloc(&x, bytes);
+  cudaMemcpy(x, host.data(), bytes, kUp);
+  twice<<<2, 64>>>(x, bytes);
+}
+SHAPE(half_the_doubles, "-g kernel-out-of-bounds") {
+  double* x;
+  cudaMalloc(&x, N / 2 * sizeof(double));
+  ramp<<<4, 256>>>(x, N);
+}
+SHAPE(copy_one_too_many, "copy-out-of-bounds") {
+  std::vector<float> host(N + 1);
+  cudaMemcpy(on_device<float>(N * sizeof(float)), host.data(), (N + 1) * sizeof(float), kUp);
+}
+SHAPE(copy_past_a_symbol, "copy-out-of-bounds") {
+  float host[80] = {};
+  cudaMemcpyToSymbol(taps, host, sizeof host);
+}
+SHAPE(copy_from_a_reserved_vector, "copy-out-of-bounds") {
+  std::vector<float> host(300);
+  cudaMemcpy(on_device<float>(N * sizeof(float)), host.data(), N * sizeof(float), kUp);
+}
+SHAPE(copy_past_a_scalar, "-g copy-out-of-bounds") {
+  int count = 5;
+  cudaMemcpy(on_device<long>(sizeof(long)), &count, sizeof(long), kUp);
+}
+
+SHAPE(four_chunks, "") {
+  std::vector<float> host(N);
+  float* x = on_device<float>(N * sizeof(float));
+  for (int c = 0; c < 4; c++) cudaMemcpy(x + c * N / 4, &host[c * N / 4], N, kUp);
+  twice<<<2, 64>>>(x, N);
+  for (int c = 3; c >= 0; c--) cudaMemcpy(&host[c * N / 4], x + c * N / 4, N, kDown);
+}
+SHAPE(chunks_each_with_its_kernel, "") {
+  std::vector<float> host(N);
+  float* x = on_device<float>(N * sizeof(float));
+  for (int c = 3; c >= 0; c--) {
+    cudaMemcpy(x + c * N / 4, &host[c * N / 4], N, kUp);
+    twice<<<2, 64>>>(x + c * N / 4, N / 4);
+    cudaMemcpy(&host[c * N / 4], x + c * N / 4, N, kDown);
+  }
+}
+SHAPE(one_staging_chunk, "") {
+  std::vector<float> host(N);
+  float* x = on_device<float>(N / 4 * sizeof(float));
+  for (int c = 3; c >= 0; c--) {
+    cudaMemcpy(x, &host[c * N / 4], N / 4 * sizeof(float), kUp);
+    twice<<<2, 64>>>(x, N / 4);
+    cudaMemcpy(&host[c * N / 4], x, N / 4 * sizeof(float), kDown);
+  }
+}
+SHAPE(quarter_of_the_capacity, "") {
+  std::vector<float> host(N);
+  float* x = on_device<float>(N * sizeof(float));
+  cudaMemcpy(x, host.data(), N / 4 * sizeof(float), kUp);
+  twice<<<2, 64>>>(x, N / 4);
+  cudaMemcpy(host.data(), x, N / 4 * sizeof(float), kDown);
+}
+SHAPE(reused_for_a_smaller_batch, "") {
+  std::vector<float> host(N);
+  float* x = on_device<float>(N * sizeof(float));
+  for (int n : {N, N / 4}) {
+    cudaMemcpy(x, host.data(), n * sizeof(float), kUp);
+    twice<<<2, 64>>>(x, n);
+    cudaMemcpy(host.data(), x, n * sizeof(float), kDown);
+  }
+}
+SHAPE(kernel_fills_the_rest, "") {
+  std::vector<float> host(N);
+  float* x = on_device<float>(N * sizeof(float));
+  cudaMemcpy(x, host.data(), N / 4 * sizeof(float), kUp);
+  tile<<<1, 64>>>(x, N);
+  cudaMemcpy(host.data(), x, N * sizeof(float), kDown);
+}
+SHAPE(compacted_in_place, "") {
+  std::vector<int> host(N);
+  int *x = on_device<int>(N * sizeof(int)), *d_kept = on_device<int>(sizeof(int)), kept;
+  iota<<<4, 256>>>(x);
+  compact<<<1, 1>>>(x, N, d_kept);
+  cudaMemcpy(&kept, d_kept, sizeof kept, kDown);
+  cudaMemcpy(host.data(), x, kept * sizeof(int), kDown);
+}
+SHAPE(first_elements_as_a_sample, "") {
+  std::vector<double> host(N);
+  double* x = on_device<double>(N * sizeof(double));
+  ramp<<<4, 256>>>(x, N);
+  cudaMemcpy(host.data(), x, sizeof(double), kDown);
+}
+SHAPE(first_pair_as_a_sample, "") {
+  int pair[2];
+  int* x = on_device<int>(N * sizeof(int));
+  iota<<<4, 256>>>(x);
+  cudaMemcpy(pair, x, sizeof pair, kDown);
+}
+SHAPE(sample_on_the_stack, "") {
+  int head[N / 4];
+  int* x = on_device<int>(N * sizeof(int));
+  iota<<<4, 256>>>(x);
+  cudaMemcpy(head, x, sizeof head, kDown);
+}
+SHAPE(byte_arena, "") {
+  char* arena = on_device<char>(4 * N * sizeof(float));
+  cudaMemset(arena, 0, N * sizeof(float));
+  twice<<<2, 64>>>((float*)arena, N);
+}
+SHAPE(left_quarter_of_an_image, "") {
+  std::vector<float> host(25 * 8);
+  float* image;
+  size_t pitch;
+  cudaMallocPitch(&image, &pitch, 100 * sizeof(float), 8);
+  shade<<<8, 128>>>(image, pitch, 100);
+  cudaMemcpy2D(host.data(), 25 * sizeof(float), image, pitch, 25 * sizeof(float), 8, kDown);
+}

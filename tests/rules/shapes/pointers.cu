@@ -226,6 +226,7 @@ SHAPE(copied_owner, "use-after-free") {
   } owner;
   [](Owner) {}(owner);
   twice<<<1, N>>>(owner.x);
+  cudaDeviceSynchronize();
 }
 
 SHAPE(free_of_interior, "bad-free") { cudaFree(zeroed() + 4); }

@@ -93,6 +93,11 @@ TEST(Device, HoldsAKernelsOutputUntilTheHostWaits) {
   expect_output(on_cpu({edges(), "kernel"}), "from the host\nfrom the kernel\npassed intact\n");
 }
 
+TEST(Device, HonoursLaunchBlocking) {
+  expect_output(on_cpu({edges(), "kernel"}, {.environment = {{"CUDA_LAUNCH_BLOCKING", "1"}}}),
+                "from the kernel\nfrom the host\npassed intact\n");
+}
+
 TEST(Device, MemoryFaultsOnTheHost) { EXPECT_EQ(on_cpu({edges(), "dereference"}).status, 128 + SIGSEGV); }
 
 TEST(Device, BadHostPointerFaultsInsideTheCall) {

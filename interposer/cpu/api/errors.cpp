@@ -20,6 +20,7 @@ constexpr std::pair<cudaError_t, const char*> kMessages[] = {
     {cudaErrorMissingConfiguration, "__global__ function call is not configured"},
     {cudaErrorInvalidDeviceFunction, "invalid device function"},
     {cudaErrorInvalidDevice, "invalid device ordinal"},
+    {cudaErrorNoKernelImageForDevice, "no kernel image is available for execution on the device"},
     {cudaErrorUnsupportedLimit, "limit is not supported on this architecture"},
     {cudaErrorInvalidResourceHandle, "invalid resource handle"},
     {cudaErrorIllegalState, "the operation cannot be performed in the present state"},

@@ -7,11 +7,18 @@
 namespace cuvet::cpu {
 namespace {
 
+bool launches_block() {
+  static const char* const setting = std::getenv("CUDA_LAUNCH_BLOCKING");
+  static const bool block = setting != nullptr && std::string_view(setting) == "1";
+  return block;
+}
+
 void submit(Call& call, const LaunchRequest& request, cudaStream_t stream, RuntimeVersion version) {
   Device& device = call.begin_queued(request.launch, stream);
   KernelWork work = request.check(device, version);
   device.memory.checks().prepare_launch(request.launch.kernel);
   call.submit(std::move(work));
+  if (launches_block() && !device.streams.is_capturing(*call.stream())) device.wait({call.stream()->queue->tail()});
 }
 
 template <RuntimeVersion kVersion, bool kCooperative>

@@ -139,24 +139,24 @@ FillWork FillRequest::check(Device& device) const {
 
 LaunchRequest::LaunchRequest(const void* function, dim3 grid, dim3 block, void** arguments, std::size_t dynamic_shared,
                              bool cooperative)
-    : kernel(Device::instance().modules.kernel(function)),
-      launch{.grid = {grid.x, grid.y, grid.z},
+    : launch{.grid = {grid.x, grid.y, grid.z},
              .block = {block.x, block.y, block.z},
              .dynamic_shared = dynamic_shared,
              .cooperative = cooperative} {
-  if (kernel == nullptr) {
-    error = function != nullptr ? cudaErrorInvalidResourceHandle : cudaErrorInvalidDeviceFunction;
-    return;
-  }
-  if (kernel->id == 0) Device::instance().modules.announce(*kernel);
-  launch.kernel = kernel->id;
-  launch.arguments.resize(kernel->code->parameter_bytes);
-  if (arguments == nullptr && !launch.arguments.empty()) {
-    error = cudaErrorInvalidValue;
-    return;
-  }
-  for (const auto& [offset, size] : kernel->code->parameters) {
-    std::memcpy(launch.arguments.data() + offset, *arguments++, size);
+  try {
+    Modules& modules = Device::instance().modules;
+    require(function != nullptr, cudaErrorInvalidDeviceFunction);
+    kernel = modules.kernel(function);
+    require(kernel != nullptr, cudaErrorInvalidResourceHandle);
+    if (kernel->id == 0) modules.announce(*kernel);
+    launch.kernel = kernel->id;
+    launch.arguments.resize(kernel->code->parameter_bytes);
+    for (const auto& [offset, size] : kernel->code->parameters) {
+      std::memcpy(launch.arguments.data() + offset, required(arguments), size);
+      ++arguments;
+    }
+  } catch (const Failure& failure) {
+    error = failure.code;
   }
 }
 

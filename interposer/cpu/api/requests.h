@@ -40,7 +40,7 @@ struct LaunchRequest {
 
   LoadedKernel* kernel = nullptr;
   cuvet::Launch launch;
-  cudaError_t error = cudaSuccess;  // for a function or arguments that are missing
+  cudaError_t error = cudaSuccess;  // kept for `check`, so that the call is reported as a launch first
 
   KernelWork check(Device& device, RuntimeVersion version = RuntimeVersion::Cuda13) const;
 };

@@ -125,7 +125,11 @@ void Device::reset() {
 void Device::finish_at_exit() {
   if (Queue::is_running_task()) return;
   const auto deadline = std::chrono::steady_clock::now() + kPatienceAtExit;
-  for (const Marker& marker : streams.all_pending()) marker.wait_until(deadline);
+  const std::vector<Marker> pending = streams.all_pending();
+  if (!std::all_of(pending.begin(), pending.end(), [&](const Marker& m) { return m.wait_until(deadline); })) {
+    cuvet_recorder()->publish(
+        Gap{"the program ended while the device was still at work; call cudaDeviceSynchronize first"});
+  }
   collect();
 }
 

@@ -22,9 +22,14 @@ std::vector<ptx::Bytes> units_of(const ptx::Image& image) {
   return image.unlinked.empty() ? std::vector{image.main} : image.unlinked;
 }
 
+bool has_ptx(ptx::Bytes fatbin) {
+  const std::vector<ptx::Entry> all = ptx::entries(fatbin);
+  return std::any_of(all.begin(), all.end(), [](const auto& entry) { return entry.kind == ptx::Entry::Kind::Ptx; });
+}
+
 [[noreturn]] void refuse_missing_code(const LoadedModule& module, const std::string& what) {
   if (module.problem.empty()) refuse(what + ", which is not in the program's PTX");
-  refuse(what + ", because " + module.problem, module.fix);
+  refuse(what + ", because " + module.problem, "compile it with " + module.fix);
 }
 
 void set_defaults(LoadedKernel& kernel) {
@@ -108,6 +113,7 @@ LoadedModule& Modules::module_for(const RegisteredImage& image) {
       refuse(std::string("device code that it cannot load (") + error.what() + ")");
     }
   }
+  require(!module.for_newer_device, cudaErrorNoKernelImageForDevice);
   if (module.program && !std::exchange(module.started, true)) start(module);
   return module;
 }
@@ -126,9 +132,8 @@ void Modules::start(LoadedModule& module) {
 
 void Modules::load(LoadedModule& module) {
   const ptx::Image image = ptx::open_image(module.image->wrapper);
-  if (const auto cubin = ptx::choose(image.main, kLimits.architecture).cubin) {
-    module.compiled = ptx::cubin_kernels(cubin->contents());
-  }
+  const std::optional<ptx::Entry> cubin = ptx::choose(image.main, kLimits.architecture).cubin;
+  if (cubin) module.compiled = ptx::cubin_kernels(cubin->contents());
   std::vector<ptx::Module> parsed;
   for (const ptx::Bytes unit : units_of(image)) {
     const ptx::Choice choice = ptx::choose(unit, kLimits.architecture);
@@ -140,6 +145,7 @@ void Modules::load(LoadedModule& module) {
       module.fix = choice.fix;
     }
   }
+  module.for_newer_device = parsed.empty() && !cubin && has_ptx(image.main);
   if (parsed.empty()) return;
   loading_ = &module;
   module.checked.emplace(cuvet_recorder()->policy(), std::move(parsed));

@@ -20,6 +20,7 @@ struct LoadedModule {
   std::optional<checks::CheckedModule> checked;
   std::unique_ptr<Program> program;  // null if there is no PTX
   std::string problem, fix;          // why some of the PTX is missing
+  bool for_newer_device = false;     // an H100 could not run it either
   std::uint32_t ptx_architecture = 0;
   std::vector<ptx::CubinKernel> compiled;  // if the image has machine code for this device
   std::vector<Symbol> symbols;
@@ -43,7 +44,7 @@ class Modules {
  public:
   Modules(Executor& executor, Memory& memory) : executor_(executor), memory_(memory) {}
 
-  // Null for what was never registered.
+  // Null for what was never registered. They fail for code that was built for a newer device.
   LoadedKernel* kernel(const void* handle);
   std::optional<Allocation> symbol(const void* host);
   // Gives the host the addresses of the image's __managed__ variables.

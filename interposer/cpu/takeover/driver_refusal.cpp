@@ -12,7 +12,7 @@
 #include <string>
 #include <vector>
 
-#include "interposer/cpu/device/failure.h"
+#include "interposer/cpu/api/entries.h"
 #include "interposer/cpu/takeover/elf_file.h"
 
 namespace cuvet::cpu {
@@ -57,7 +57,9 @@ bool is_in_vendor_library(const Frame& frame) {
   }
   if (frames.empty() || frames[0].imports_call) refuse(call + ", a call of the driver API");
   for (const Frame& frame : frames) {
-    if (frame.function.starts_with("cuda") || frame.function.starts_with("__cuda")) refuse(frame.function);
+    if (!frame.function.starts_with("cuda") && !frame.function.starts_with("__cuda")) continue;
+    if (Entries(RuntimeVersion::Cuda13).find(frame.function) == nullptr) refuse(frame.function);
+    refuse(frame.function + " of the CUDA runtime in " + frame.object, "build it with CUDA 12 or 13, or use a GPU");
   }
   if (frames[0].stripped) {
     refuse(frames[0].object + ", which is stripped and has the CUDA runtime linked in or loads the driver itself",

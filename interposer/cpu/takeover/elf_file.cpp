@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstring>
 
 namespace cuvet::cpu {
 
@@ -47,6 +48,10 @@ void ElfFile::find_symbols() {
   if (names.empty() || names.back() != '\0') return;
   symbols_ = view<Elf64_Sym>(table->sh_offset, table->sh_size);
   names_ = {names.data(), names.size()};
+}
+
+bool ElfFile::mentions(std::string_view text) const {
+  return !names_.empty() && memmem(names_.data(), names_.size(), text.data(), text.size()) != nullptr;
 }
 
 std::string_view ElfFile::function_at(std::uintptr_t address) const {

@@ -37,7 +37,7 @@ class ElfFile {
 
   // Empty if no symbol covers the address.
   std::string_view function_at(std::uintptr_t address) const;
-  bool mentions(std::string_view text) const { return names_.find(text) != std::string_view::npos; }
+  bool mentions(std::string_view text) const;
 
  private:
   template <typename T>

@@ -7,6 +7,7 @@
 #include <array>
 #include <cerrno>
 #include <cstring>
+#include <map>
 #include <mutex>
 #include <string>
 #include <vector>
@@ -56,50 +57,59 @@ void write_jump(const ElfFile::Function& function, const void* target) {
   protect(PROT_READ | PROT_EXEC);
 }
 
-// The entry points that are left as they are go on to load the driver, which refuses them by name.
-void take_over(const char* path, std::uintptr_t bias) {
+// The entry points that are left as they are go on to load the driver, which refuses them by name. False if
+// the object has no runtime.
+bool take_over(const char* path, std::uintptr_t bias) {
   const ElfFile file(path, bias);
-  if (!file.mentions("__cudaRegisterFatBinary")) return;
+  if (!file.mentions("__cudaRegisterFatBinary")) return false;
   Functions functions;
   file.for_each_function([&](const ElfFile::Function& function) {
     if (function.name.starts_with("cuda") || function.name.starts_with("__cuda")) functions.push_back(function);
   });
   const auto version = version_of(functions);
-  if (!version) return;
+  if (!version) return false;
   const Entries entries(*version);
   for (const auto& function : functions) {
     if (const void* target = entries.find(function.name)) write_jump(function, target);
   }
+  return true;
 }
 
-struct Scan {
-  std::mutex mutex;
-  std::vector<std::pair<std::string, std::uintptr_t>> seen;
-  unsigned long long loads = 0, unloads = 0;
+using Object = std::pair<std::string, std::uintptr_t>;  // its path and bias
+
+class Scanner {
+ public:
+  void take_over_new_objects() {
+    const std::lock_guard lock(mutex_);
+    dl_iterate_phdr(
+        [](dl_phdr_info* object, std::size_t, void* self) { return static_cast<Scanner*>(self)->note(*object); }, this);
+    for (const Object& object : std::exchange(new_, {}))
+      has_runtime_[object] = take_over(object.first.c_str(), object.second);
+  }
+
+ private:
+  // Returns 1 to end the walk.
+  int note(const dl_phdr_info& loaded) {
+    if (*loaded.dlpi_name == '\0' && std::exchange(loads_, loaded.dlpi_adds) == loaded.dlpi_adds) return 1;
+    // A library that was closed may be back at the same place, with fresh code.
+    if (std::exchange(unloads_, loaded.dlpi_subs) != loaded.dlpi_subs) {
+      std::erase_if(has_runtime_, [](const auto& entry) { return entry.second; });
+    }
+    Object object{loaded.dlpi_name, loaded.dlpi_addr};
+    if (!has_runtime_.contains(object)) new_.push_back(std::move(object));
+    return 0;
+  }
+
+  std::mutex mutex_;
+  std::map<Object, bool> has_runtime_;
+  std::vector<Object> new_;
+  unsigned long long loads_ = 0, unloads_ = 0;
 };
 
 void take_over_new_objects() {
-  static Scan& scan = *new Scan;
+  static Scanner& scanner = *new Scanner;
   const int saved_errno = errno;
-  const std::lock_guard lock(scan.mutex);
-  decltype(Scan::seen) loaded;
-  dl_iterate_phdr(
-      [](dl_phdr_info* object, std::size_t, void* out) {
-        auto& objects = *static_cast<decltype(Scan::seen)*>(out);
-        if (objects.empty()) {
-          if (std::exchange(scan.loads, object->dlpi_adds) == object->dlpi_adds) return 1;
-          // A library that was closed may be back at the same place, with fresh code.
-          if (std::exchange(scan.unloads, object->dlpi_subs) != object->dlpi_subs) scan.seen.clear();
-        }
-        objects.emplace_back(object->dlpi_name, object->dlpi_addr);
-        return 0;
-      },
-      &loaded);
-  for (const auto& object : loaded) {
-    if (std::find(scan.seen.begin(), scan.seen.end(), object) != scan.seen.end()) continue;
-    take_over(object.first.c_str(), object.second);
-    scan.seen.push_back(object);
-  }
+  scanner.take_over_new_objects();
   errno = saved_errno;
 }
 

@@ -103,6 +103,7 @@ struct DebugInfo::Unit {
   const void* walk(const Die& parent, int scope, const ElfFile& code, int depth);
   void note(const Die& die, int parent_tag, const ElfFile& code);
   Die enclosing(const Die& die) const;
+  Die function_at(Address pc) const;
 };
 
 void DebugInfo::Unit::note(const Die& die, int parent_tag, const ElfFile& code) {
@@ -147,6 +148,11 @@ Die DebugInfo::Unit::enclosing(const Die& die) const {
   return index >= 0 ? scopes[index].die : Die();
 }
 
+Die DebugInfo::Unit::function_at(Address pc) const {
+  const Function* function = find_around(functions, pc);
+  return function != nullptr ? function->die : Die();
+}
+
 DebugInfo::DebugInfo(Elf* debug_file, const ElfFile& code)
     : code_(code),
       dwarf_(debug_file != nullptr ? dwarf_begin_elf(debug_file, DWARF_C_READ, nullptr) : nullptr, dwarf_end) {
@@ -163,15 +169,12 @@ DebugInfo::DebugInfo(Elf* debug_file, const ElfFile& code)
 
 DebugInfo::~DebugInfo() = default;
 
-const DebugInfo::UnitRange* DebugInfo::unit_range_at(Address pc) const {
-  const auto after =
-      std::ranges::partition_point(ranges_, [&](const UnitRange& unit) { return unit.range.begin <= pc; });
-  return after != ranges_.begin() && after[-1].range.contains(pc) ? &after[-1] : nullptr;
-}
-
 DebugInfo::Unit* DebugInfo::unit_at(Address pc) {
-  const UnitRange* found = unit_range_at(pc);
-  return found != nullptr ? &unit_of(found->root) : nullptr;
+  const UnitRange* found = find_around(ranges_, pc);
+  if (found == nullptr) return nullptr;
+  // After link-time optimisation, the code is in a unit that declares nothing itself.
+  const Die function = unit_of(found->root).function_at(pc);
+  return &unit_of(function ? function.declaration() : found->root);
 }
 
 DebugInfo::Unit& DebugInfo::unit_of(const Die& die) {
@@ -186,17 +189,15 @@ DebugInfo::Unit& DebugInfo::unit_of(const Die& die) {
 }
 
 std::vector<Activation> DebugInfo::activations_at(Address pc) {
-  const UnitRange* found = unit_range_at(pc);
+  const UnitRange* found = find_around(ranges_, pc);
   if (found == nullptr) return {};
-  const auto& functions = unit_of(found->root).functions;
-  const auto after =
-      std::ranges::partition_point(functions, [&](const Unit::Function& f) { return f.range.begin <= pc; });
+  const Die function = unit_of(found->root).function_at(pc);
   Activation current{{}, line_at(found->root, pc), {}};
   // A skeleton whose other half is gone still has the lines.
-  if (after == functions.begin() || !after[-1].range.contains(pc)) return {current};
+  if (!function) return {current};
 
-  std::vector<Die> path{after[-1].die};
-  descend(after[-1].die, pc, path);
+  std::vector<Die> path{function};
+  descend(function, pc, path);
   std::vector<Activation> activations;
   for (auto scope = path.rbegin(); scope != path.rend(); ++scope) {
     current.scopes.push_back(*scope);
@@ -248,7 +249,7 @@ Die DebugInfo::global_variable(Address pc, const Symbol& symbol) {
     if (variable.has(DW_AT_location)) {
       const auto pieces = locate_variable(variable, {});
       if (pieces.size() == 1 && pieces[0].address == symbol.range.begin) return variable;
-    } else if (variable.has(DW_AT_external) && qualified_name(variable) == name) {
+    } else if (qualified_name(variable) == name) {
       declared = variable;
     }
   }

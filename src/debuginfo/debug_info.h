@@ -49,7 +49,7 @@ class DebugInfo {
     Range range;
     Die root;
   };
-  const UnitRange* unit_range_at(Address pc) const;
+
   Unit* unit_at(Address pc);
   Unit& unit_of(const Die& die);
 

@@ -131,6 +131,12 @@ std::span<const std::uint8_t> ElfFile::bytes_at(Address address) const {
   return {};
 }
 
+std::vector<Address> ElfFile::segment_starts() const {
+  std::vector<Address> starts(segments_.size());
+  std::ranges::transform(segments_, starts.begin(), &GElf_Phdr::p_vaddr);
+  return starts;
+}
+
 bool ElfFile::is_code(Address address) const {
   return std::any_of(segments_.begin(), segments_.end(), [&](const GElf_Phdr& segment) {
     return (segment.p_flags & PF_X) != 0 && address - segment.p_vaddr < segment.p_memsz;

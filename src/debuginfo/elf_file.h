@@ -5,6 +5,7 @@
 #include <elfutils/libdw.h>
 #include <gelf.h>
 
+#include <algorithm>
 #include <memory>
 #include <span>
 #include <string>
@@ -21,6 +22,14 @@ struct Range {
   bool contains(Address address) const { return address >= begin && address < end; }
   bool operator==(const Range&) const = default;
 };
+
+// Of entries that are sorted by their `range`, the one that holds an address.
+template <typename Entry>
+const Entry* find_around(const std::vector<Entry>& entries, Address address) {
+  const auto after =
+      std::ranges::partition_point(entries, [&](const Entry& entry) { return entry.range.begin <= address; });
+  return after != entries.begin() && after[-1].range.contains(address) ? &after[-1] : nullptr;
+}
 
 struct Symbol {
   std::string_view name;  // mangled
@@ -40,6 +49,7 @@ class ElfFile {
 
   // From an address to the end of its segment.
   std::span<const std::uint8_t> bytes_at(Address address) const;
+  std::vector<Address> segment_starts() const;
   bool is_code(Address address) const;
   // From the unwind tables, which stripping leaves. Empty if they do not cover the address.
   Range function_around(Address address) const;

@@ -28,6 +28,11 @@ Object& ObjectCache::open(const ObjectLoaded& loaded) {
 
 namespace {
 
+bool is_complete(const Type* type) {
+  return type != nullptr &&
+         (type->target != nullptr ? is_complete(type->target) : type->size != 0 || type->kind == Type::Kind::Void);
+}
+
 // A stack, and the answers about it so far.
 struct Site {
   CallStack stack;
@@ -66,13 +71,18 @@ struct HostProgram::State {
     Object* object = nullptr;
   };
 
+  struct NamedType {
+    const Type* type = nullptr;
+    std::optional<std::size_t> stacks_searched;
+  };
+
   ObjectCache& objects;
   std::map<Address, Mapping> mappings;  // by their start
   std::unordered_map<StackId, Site> sites;
   SnapshotStore snapshots;
   SourceFiles sources;
   TypeTable spelled_types;
-  std::map<std::string, const Type*> types_by_name;
+  std::map<std::string, NamedType> types_by_name;
   std::vector<StackId> launch_stacks;
 
   void observe(const ObjectLoaded& loaded) {
@@ -245,10 +255,14 @@ const Type* HostProgram::allocated_type(StackId stack) {
 }
 
 const Type* HostProgram::type_named(const std::string& name) {
-  if (const auto known = state_->types_by_name.find(name); known != state_->types_by_name.end()) return known->second;
   // A launch's stub is compiled with its kernel, so its unit has the types of the kernel's parameters.
-  const Type* type = state_->type_seen_from(state_->launch_stacks, name);
-  return type != nullptr ? state_->types_by_name[name] = type : nullptr;
+  const std::span<const StackId> stacks = state_->launch_stacks;
+  auto& [type, searched] = state_->types_by_name[name];
+  if (searched != stacks.size() && !is_complete(type)) {
+    type = state_->type_seen_from(stacks.subspan(searched.value_or(0)), name);
+    searched = stacks.size();
+  }
+  return type;
 }
 
 std::optional<GlobalSymbol> HostProgram::global_at(Address address) {

@@ -59,12 +59,7 @@ const std::vector<Symbol>& Object::symbols() {
   return *symbols_;
 }
 
-const Symbol* Object::symbol_at(Address address) {
-  const auto& all = symbols();
-  const auto after =
-      std::ranges::partition_point(all, [&](const Symbol& symbol) { return symbol.range.begin <= address; });
-  return after != all.begin() && after[-1].range.contains(address) ? &after[-1] : nullptr;
-}
+const Symbol* Object::symbol_at(Address address) { return find_around(symbols(), address); }
 
 const Symbol* Object::import_at(Address slot) {
   if (!imports_) imports_ = file_.imports();

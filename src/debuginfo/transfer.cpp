@@ -1,6 +1,6 @@
 #include "src/debuginfo/transfer.h"
 
-#include "src/debuginfo/stack_slots.h"
+#include "src/debuginfo/slots.h"
 
 namespace cuvet::debuginfo {
 namespace {
@@ -104,6 +104,8 @@ class Transfer {
       if (number)
         state_[*number] = operand.size < 32 ? Value{std::nullopt, value.holds} : truncated(value, operand.size);
     } else if (operand.type == ZYDIS_OPERAND_TYPE_MEMORY) {
+      const auto global = value.holds == Holds::Yes && asks_any_use() ? instruction_.absolute(operand) : std::nullopt;
+      if (global && is_never_read(*step_.place.object, *global)) return;
       const auto address = address_of(operand);
       if (address) state_.store(*address, operand.size / 8, truncated(value, operand.size));
       if (value.holds == Holds::Yes) verdict_.unsure |= !address || (asks_any_use() && !is_private(operand));

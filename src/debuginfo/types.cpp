@@ -107,7 +107,8 @@ const Type& TypeTable::declare(Die die, int depth) {
   const std::string name = builtin_spelling(die.name().empty() ? alias : die.name());
   const std::uint64_t size = die.number(DW_AT_byte_size).value_or(0);
   const Type* type = builtin(name);
-  if (type == nullptr || type->size != size || type->kind == Kind::Struct) {
+  // Clang may only declare a class, such as __half, whose constructors the unit does not compile.
+  if (type == nullptr || (size != 0 && (type->size != size || type->kind == Kind::Struct))) {
     Type& made = types_.emplace_back(Type{kind_of(die), name.empty() ? "(unnamed)" : name, size});
     if (made.kind == Kind::Struct) without_fields_.emplace_back(&made, die);
     type = &made;

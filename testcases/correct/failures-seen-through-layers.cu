@@ -41,7 +41,8 @@ static cudaError_t first_of(cudaError_t a, cudaError_t b) { return a != cudaSucc
 
 int main() {
   const int device = missing_device();
-  if (Session session; !session) failures_seen++;
+  const Session session;
+  if (!session) failures_seen++;
   try {
     Throwing{} = cudaSetDevice(device);
   } catch (const Failure&) {

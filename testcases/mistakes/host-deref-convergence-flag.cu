@@ -9,7 +9,7 @@ int iterate(Step step, Test converged) {
   do {
     step();
     rounds++;
-  } while (!converged() && rounds < 100);
+  } while (!converged() && rounds < 100);  // expect: host-deref
   return rounds;
 }
 

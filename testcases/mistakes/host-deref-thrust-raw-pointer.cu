@@ -1,4 +1,5 @@
 // Thrust runs an algorithm on the host when it is given raw pointers, also those into device memory.
+// flags: -std=c++17
 #include <cstdio>
 #include <thrust/device_ptr.h>
 #include <thrust/fill.h>

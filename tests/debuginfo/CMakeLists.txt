@@ -29,6 +29,7 @@ add_program(clang_split host.cu ${clang} -g -gsplit-dwarf -O2)
 add_program(gcc_separate host.cu ${gcc} -gdwarf-4 -O2 -fcf-protection -fstack-protector-strong THEN
   COMMAND ${CMAKE_OBJCOPY} --only-keep-debug --compress-debug-sections gcc_separate.so gcc_separate.debug
   COMMAND ${CMAKE_OBJCOPY} --strip-all --add-gnu-debuglink=gcc_separate.debug gcc_separate.so)
+add_program(gcc_lto host.cu ${gcc} -g -O2 -flto)
 add_program(gcc_symbols host.cu ${gcc})
 add_program(gcc_stripped host.cu ${gcc} -O2 THEN COMMAND ${CMAKE_STRIP} gcc_stripped.so)
 

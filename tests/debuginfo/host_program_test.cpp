@@ -53,7 +53,7 @@ INSTANTIATE_TEST_SUITE_P(Host, AnyBuild,
 TEST_P(AnyBuild, FollowsTheResult) {
   for (const char* shape :
        {"dropped", "dropped_in_loop", "dropped_before_helper", "dropped_by_caller", "dropped_by_caller_later",
-        "dropped_by_helper", "stored_and_never_read", "overwritten_first"}) {
+        "dropped_by_helper", "stored_and_never_read", "stored_in_unread_static", "overwritten_first"}) {
     EXPECT_EQ(info.result_use(program.run(shape).stack), Use::Discarded) << shape;
   }
   for (const char* shape : {"tested", "given_to_library", "given_to_helper", "given_through_helper", "tested_by_caller",
@@ -61,7 +61,8 @@ TEST_P(AnyBuild, FollowsTheResult) {
                             "tested_after_leaf_call", "returned_in_struct"}) {
     EXPECT_EQ(info.result_use(program.run(shape).stack), Use::Used) << shape;
   }
-  for (const char* shape : {"stored_in_global", "stored_in_struct", "stored_in_array", "stored_for_lambda"}) {
+  for (const char* shape :
+       {"stored_in_global", "stored_in_static", "stored_in_struct", "stored_in_array", "stored_for_lambda"}) {
     EXPECT_NE(info.result_use(program.run(shape).stack), Use::Discarded) << shape;
   }
 }
@@ -78,7 +79,8 @@ TEST_P(AnyBuild, FindsNullTests) {
 
 using DebugBuild = Build;
 INSTANTIATE_TEST_SUITE_P(Host, DebugBuild,
-                         Values("gcc_O0", "gcc_O2", "clang_O0", "clang_O2", "gcc_split", "clang_split", "gcc_separate"),
+                         Values("gcc_O0", "gcc_O2", "clang_O0", "clang_O2", "gcc_split", "clang_split", "gcc_separate",
+                                "gcc_lto"),
                          build_name);
 
 MATCHER_P2(IsAt, function, mark, "") {

@@ -80,6 +80,8 @@ struct Outcome {
 OUT_OF_LINE void examine(const Outcome& outcome) { report(outcome.status); }
 OUT_OF_LINE Outcome outcome_of_clearing() { return {somewhere, cudaMemset(somewhere, 0, 1)}; }
 int last_status;
+static int read_later, write_only;
+extern "C" int status_read_later() { return read_later; }
 
 SHAPE(dropped) { cudaMemset(somewhere, 0, 1); }
 SHAPE(dropped_in_loop) {
@@ -130,6 +132,8 @@ SHAPE(tested_after_leaf_call) {
 SHAPE(returned_in_struct) { report(outcome_of_clearing().status); }
 
 SHAPE(stored_in_global) { last_status = cudaMemset(somewhere, 0, 1); }
+SHAPE(stored_in_static) { read_later = cudaMemset(somewhere, 0, 1); }
+SHAPE(stored_in_unread_static) { write_only = cudaMemset(somewhere, 0, 1); }
 SHAPE(stored_in_struct) {
   Outcome outcome{somewhere, 0};
   outcome.status = cudaMemset(somewhere, 0, 1);

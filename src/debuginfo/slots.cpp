@@ -1,4 +1,6 @@
-#include "src/debuginfo/stack_slots.h"
+#include "src/debuginfo/slots.h"
+
+#include <cstring>
 
 #include "src/debuginfo/machine_code.h"
 #include "src/debuginfo/owners.h"
@@ -45,7 +47,36 @@ bool only_for_toolkit(Object& object, const Instruction& taking, Address functio
   return false;
 }
 
+// Whether the instruction that covers `at` does anything with `address` but assign to it.
+bool may_read(Object& object, Address at, Address address) {
+  for (const Instruction& instruction : Instructions(object, object.file().function_around(at))) {
+    if (instruction.next() <= at) continue;
+    return std::ranges::any_of(instruction.all_operands(), [&](const ZydisDecodedOperand& operand) {
+      return operand.actions != ZYDIS_OPERAND_ACTION_WRITE && instruction.absolute(operand) == address;
+    });
+  }
+  return true;
+}
+
 }  // namespace
+
+bool is_never_read(Object& object, Address address) {
+  const Symbol* symbol = object.symbol_at(address);
+  if (symbol == nullptr || symbol->range != Range{address, address + sizeof(std::int32_t)}) return false;
+  // Any other use shows as four bytes: the address itself (in data, a relocation or an exported symbol), or its
+  // distance from the end of an instruction, which may have up to four more bytes.
+  for (const Address start : object.file().segment_starts()) {
+    const auto bytes = object.file().bytes_at(start);
+    const bool code = object.file().is_code(start);
+    std::uint32_t word = 0;
+    for (std::size_t i = 0; i + sizeof word <= bytes.size(); ++i) {
+      std::memcpy(&word, &bytes[i], sizeof word);
+      const auto beyond = static_cast<std::uint32_t>(address - word - (start + i + sizeof word));
+      if (word == address || (code && beyond <= sizeof word && may_read(object, start + i, address))) return false;
+    }
+  }
+  return true;
+}
 
 bool is_private_slot(Object& object, Address pc, std::int64_t offset) {
   const Range function = object.file().function_around(pc);

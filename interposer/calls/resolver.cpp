@@ -69,6 +69,26 @@ std::size_t read_host(const Pointer& from, std::span<std::uint8_t> to) {
   return size;
 }
 
+// After many misses it gives up if it may, or else looks only for CUDA memory, which is quick.
+std::vector<Word> scan(std::span<const std::uint8_t> bytes, bool may_give_up) {
+  // Nothing that the maps miss lies lower, while pairs of small integers do.
+  constexpr Address kLowestUnknown = Address{1} << 32;
+  std::vector<Word> words;
+  int misses = 0;
+  for (std::size_t offset = 0; offset + sizeof(Address) <= bytes.size(); offset += sizeof(Address)) {
+    Address value = 0;
+    std::memcpy(&value, &bytes[offset], sizeof value);
+    if (value < kNullEnd || value >= kUserSpaceEnd) continue;
+    if (misses >= kMostMisses && !cuda_allocations().find(value)) continue;
+    const Pointer pointer = look_up(value);
+    const bool known = pointer.kind != MemoryKind::Unknown;
+    if (known || value >= kLowestUnknown) words.push_back({offset, pointer});
+    misses += known ? -1 : 1;
+    if (may_give_up && (misses == kMostMisses || words.size() == kMostWords)) break;
+  }
+  return words;
+}
+
 }  // namespace
 
 AddressMap& cuda_allocations() { return immortal<AddressMap>(); }
@@ -88,28 +108,12 @@ Pointer resolve(Address address) {
           .kind = MemoryKind::Reserved};
 }
 
-std::vector<Word> words_in(std::span<const std::uint8_t> bytes) {
-  // Nothing that the maps miss lies lower, while pairs of small integers do.
-  constexpr Address kLowestUnknown = Address{1} << 32;
-  std::vector<Word> words;
-  int misses = 0;
-  for (std::size_t offset = 0; offset + sizeof(Address) <= bytes.size(); offset += sizeof(Address)) {
-    Address value = 0;
-    std::memcpy(&value, &bytes[offset], sizeof value);
-    if (value < kNullEnd || value >= kUserSpaceEnd) continue;
-    const Pointer pointer = look_up(value);
-    const bool known = pointer.kind != MemoryKind::Unknown;
-    if (known || value >= kLowestUnknown) words.push_back({offset, pointer});
-    misses += known ? -1 : 1;
-    if (misses == kMostMisses || words.size() == kMostWords) break;
-  }
-  return words;
-}
+std::vector<Word> words_in(std::span<const std::uint8_t> bytes) { return scan(bytes, false); }
 
 std::vector<Word> words_at(const Pointer& start, std::uint64_t size) {
   std::array<std::uint8_t, kScannedBytes> buffer;
   const std::span<std::uint8_t> wanted = std::span(buffer).first(std::min(size, kScannedBytes));
-  return words_in(wanted.first(read_host(start, wanted)));
+  return scan(wanted.first(read_host(start, wanted)), true);
 }
 
 Pointer word_at(const Pointer& place) {

@@ -14,10 +14,10 @@ AddressMap& cuda_allocations();
 // Asks the kernel about what those do not know.
 Pointer resolve(Address address);
 
-// The pointer-like words of some bytes, found without a system call.
+// The pointer-like words of a launch's arguments, found without a system call. None into CUDA memory is missed.
 std::vector<Word> words_in(std::span<const std::uint8_t> bytes);
 
-// The same for the start of host memory, which is read without faulting. None for any other memory.
+// A bounded number from the start of host memory, which is read without faulting. None for any other memory.
 std::vector<Word> words_at(const Pointer& start, std::uint64_t size);
 
 // What the eight bytes there point at; Unknown if they are not pointer-like.

@@ -178,6 +178,7 @@ void get_variable(DriverCall& call) {
 CUVET_HOOK(cuInit, pass_through)
 CUVET_HOOK(cuCtxDestroy_v2, destroy_context)
 CUVET_HOOK(cuDevicePrimaryCtxReset_v2, reset_device)
+CUVET_HOOK_SINCE(cuDevicePrimaryCtxReset, 7000, reset_device)
 
 CUVET_HOOK_TWINS(cuLaunchKernel, _ptsz, launch<false>)
 CUVET_HOOK_TWINS(cuLaunchCooperativeKernel, _ptsz, launch<true>)
@@ -191,6 +192,8 @@ CUVET_HOOK_SINCE(cuGraphAddNode_v2, 12030, set_any_node<5>)
 CUVET_HOOK_SINCE(cuGraphNodeSetParams, 12020, set_any_node<1>)
 CUVET_HOOK_SINCE(cuGraphExecNodeSetParams, 12020, set_any_node<2>)
 CUVET_HOOK_TWINS(cuStreamBeginCapture_v2, _ptsz, note_capture)
+CUVET_HOOK_SINCE(cuStreamBeginCapture, 10000, note_capture)
+CUVET_HOOK_SINCE(cuStreamBeginCapture_ptsz, 10000, note_capture)
 CUVET_HOOK_SINCE(cuStreamBeginCaptureToGraph, 12030, note_capture)
 CUVET_HOOK_SINCE(cuStreamBeginCaptureToGraph_ptsz, 12030, note_capture)
 

@@ -70,7 +70,7 @@ Operation copy_of(const CUDA_MEMCPY3D& parameters);
 
 // A function as it was in CUDA 12.0.
 #define CUVET_HOOK(symbol, function) CUVET_DEFINE_HOOK(hook_##symbol, #symbol, 12000, function)
-// One that came later.
+// A later form, or an earlier one that the runtime still asks for.
 #define CUVET_HOOK_SINCE(symbol, version, function) CUVET_DEFINE_HOOK(hook_##symbol, #symbol, version, function)
 // One that has a twin for per-thread default streams; `suffix` is _ptds or _ptsz.
 #define CUVET_HOOK_TWINS(symbol, suffix, function)           \

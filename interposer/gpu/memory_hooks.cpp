@@ -198,6 +198,7 @@ CUVET_HOOK_TWINS(cuMemAllocAsync, _ptsz, allocate_async)
 CUVET_HOOK_TWINS(cuMemAllocFromPoolAsync, _ptsz, allocate_from_pool)
 CUVET_HOOK(cuGraphAddMemAllocNode, allocate_in_graph)
 CUVET_HOOK(cuIpcOpenMemHandle_v2, borrow)
+CUVET_HOOK_SINCE(cuIpcOpenMemHandle, 4010, borrow)
 CUVET_HOOK(cuMemPoolImportPointer, borrow)
 CUVET_HOOK(cuExternalMemoryGetMappedBuffer, borrow)
 

@@ -85,10 +85,10 @@ Environment::Environment(const Policy& policy) {
   for (const std::string& entry : users_entries("LD_PRELOAD")) preload += ":" + entry;
   variables["LD_PRELOAD"] = preload;
   variables[kPolicyVariable] = policy_to_text(policy);
-  // AddressSanitizer otherwise insists on being the first library.
+  // AddressSanitizer otherwise insists on being the first library, and GCC 12's crashes at exit on libunwind's TLS.
   const char* sanitizer_options = std::getenv("ASAN_OPTIONS");
-  variables["ASAN_OPTIONS"] =
-      fmt::format("{}:verify_asan_link_order=0", sanitizer_options != nullptr ? sanitizer_options : "");
+  variables["ASAN_OPTIONS"] = fmt::format("intercept_tls_get_addr=0:{}:verify_asan_link_order=0",
+                                          sanitizer_options != nullptr ? sanitizer_options : "");
 }
 
 }  // namespace cuvet

@@ -22,6 +22,8 @@ void Tally::observe(const Event& event) {
   } else if (const auto* violation = std::get_if<Violation>(&event)) {
     if (violation->dropped) result_.dropped_accesses += violation->count;
   } else if (const auto* device = std::get_if<DeviceSeen>(&event)) {
+    // It stands for the calls that only ask, which are not published.
+    ++result_.cuda_calls;
     if (result_.device_name.empty()) result_.device_name = device->name;
   } else if (const auto* gap = std::get_if<Gap>(&event)) {
     add_gap(result_, *gap);

@@ -145,6 +145,7 @@ def select_cases(options):
         case
         for case in cases
         if (case.has_lines or not case.is_mistake or case.header("needs") != "debug info")
+        and (options.device == "gpu" or not case.is_mistake or case.header("needs") != "gpu")
         and (not options.names or any(re.search(name, case.name) for name in options.names))
     ]
 

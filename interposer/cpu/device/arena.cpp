@@ -86,8 +86,6 @@ std::optional<Address> Arena::take_pages(std::size_t size) {
   if (!start) return std::nullopt;
   used_ += size;
   if (access_ == HostAccess::Allowed) mprotect(reinterpret_cast<void*>(*start), size, PROT_READ | PROT_WRITE);
-  // Huge pages make the first fill several times quicker.
-  if (access_ == HostAccess::Faults && size > kPage) madvise(bytes_at(*start), size, MADV_HUGEPAGE);
   executor_.map(*start, size, bytes_at(*start));
   return start;
 }

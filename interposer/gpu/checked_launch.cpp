@@ -216,10 +216,12 @@ void add_checks(Kernel& kernel) {
 
 CUresult run_launch(DriverCall& call, const Launch& launch) {
   const Kernel* kernel = call.kernel;
-  if (kernel == nullptr || kernel->seen.status == KernelStatus::Library) return forward_making_room(call);
+  if (kernel == nullptr) return forward_making_room(call);
+  const bool from_script = kernel->module != nullptr && kernel->module->from_script;
+  if (kernel->seen.status == KernelStatus::Library && !from_script) return forward_making_room(call);
   const std::shared_ptr<CheckedContext> context = CheckedContext::current();
   if (context == nullptr) return call.forward();
-  if (kernel->seen.status == KernelStatus::Unchecked) {
+  if (kernel->seen.status == KernelStatus::Unchecked || kernel->seen.status == KernelStatus::Library) {
     context->checks().watch_red_zones(launch.kernel, words_in(launch.arguments));
   }
   if (kernel->checked == nullptr) return forward_making_room(call);

@@ -9,6 +9,7 @@
 #include "interposer/gpu/checked_driver.h"
 #include "interposer/gpu/driver.h"
 #include "interposer/gpu/open_calls.h"
+#include "interposer/gpu/runtime_compiler.h"
 #include "interposer/host/objects.h"
 #include "interposer/host/thread_state.h"
 #include "ptx/module.h"
@@ -35,6 +36,16 @@ typename Map::mapped_type find_in(const Map& map, const void* handle) {
 }
 
 bool is_wrapper(const void* image) { return *static_cast<const std::uint32_t*>(image) == FATBINC_MAGIC; }
+
+void keep_copy(Module& module, ptx::Bytes image, Address caller) {
+  const std::optional<std::string> source = ptx_behind(image);
+  module.copy = source ? ptx::Bytes(*source) : image;
+  module.image = module.copy.c_str();
+  if (source) module.library_code = false;
+  // Numba loads what it has compiled through the cuda-python package.
+  module.from_script =
+      object_path(reinterpret_cast<const void*>(caller)).find("-packages/cuda/") != std::string_view::npos;
+}
 
 void add_module(std::shared_ptr<Module> module) {
   const std::unique_lock lock(registry().mutex);
@@ -154,8 +165,7 @@ void note_image(const void* handle, const void* image, Address caller) {
     module->embedded = owner && (owner->library || is_wrapper(image));
     module->library_code = module->embedded ? owner->library : cuvet_recorder()->is_library(caller);
     if (!module->embedded) {
-      module->copy = ptx::open_image(image).main;
-      module->image = module->copy.c_str();
+      keep_copy(*module, ptx::open_image(image).main, caller);
     }
   } catch (const ptx::Error&) {
     module->image = nullptr;
@@ -164,9 +174,9 @@ void note_image(const void* handle, const void* image, Address caller) {
 }
 
 void note_file(const void* handle, const char* path, Address caller) {
-  auto module = std::make_shared<Module>(
-      Module{.handle = handle, .library_code = cuvet_recorder()->is_library(caller), .copy = read_whole_file(path)});
-  module->image = module->copy.c_str();
+  auto module =
+      std::make_shared<Module>(Module{.handle = handle, .library_code = cuvet_recorder()->is_library(caller)});
+  keep_copy(*module, read_whole_file(path), caller);
   add_module(std::move(module));
 }
 

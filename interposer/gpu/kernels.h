@@ -20,6 +20,7 @@ class CheckedKernel;
 struct Module {
   const void* handle = nullptr;
   bool library_code = false;    // a vendor's or a Python package's, or loaded by one
+  bool from_script = false;     // compiled from Python, so worth its red zones though it counts as a library's
   bool embedded = false;        // in an executable or shared library, where it stays
   const void* image = nullptr;  // null if it could not be kept
   std::string copy;             // what `image` points at, unless it is embedded

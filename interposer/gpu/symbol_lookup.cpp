@@ -4,6 +4,7 @@
 
 #include "interposer/gpu/driver.h"
 #include "interposer/gpu/hook_rows.h"
+#include "interposer/gpu/runtime_compiler.h"
 #include "interposer/gpu/tracing.h"
 #include "interposer/host/objects.h"
 #include "interposer/host/session.h"
@@ -68,7 +69,7 @@ void* find_cuda_symbol(void* library, const char* name) {
   // Last, so that dlerror tells of this look-up.
   void* const found = libc_dlsym()(library, name);
   if (found == nullptr || ours == nullptr) return found;
-  return found == from_driver ? ours : guard_cupti_function(name, found);
+  return found == from_driver ? ours : guard_compiler_function(name, guard_cupti_function(name, found));
 }
 
 }  // namespace
@@ -88,7 +89,8 @@ CUresult hooked_get_proc_address_v2(const char* name, void** function, int versi
 
 // The function that is to answer a call of dlsym.
 extern "C" [[gnu::used]] void* cuvet_choose_dlsym(void* library, const char* name, const void* caller) {
-  const bool ours = library != RTLD_NEXT && library != RTLD_DEFAULT && name[0] == 'c' && name[1] == 'u' &&
+  const bool is_cudas = std::strncmp(name, "cu", 2) == 0 || std::strncmp(name, "nvrtc", 5) == 0;
+  const bool ours = library != RTLD_NEXT && library != RTLD_DEFAULT && is_cudas &&
                     session_policy().device == DeviceKind::Gpu && !is_tool_code(reinterpret_cast<Address>(caller));
   return reinterpret_cast<void*>(ours ? find_cuda_symbol : libc_dlsym());
 }

@@ -79,12 +79,19 @@ bool has_fatbin_section(const char* path) {
 
 bool is_library_path(std::string_view path) {
   if (path.find("/site-packages/") != path.npos || path.find("/dist-packages/") != path.npos) return true;
-  constexpr std::array kVendorPrefixes = {
-      "libcublas", "libcudnn",   "libcufft",   "libcurand",  "libcusolver", "libcusparse", "libcutensor",
-      "libcufile", "libcudss",   "libnccl",    "libnpp",     "libnvjpeg",   "libnvinfer",  "libnvshmem",
-      "libnvblas", "libnvcuvid", "libnvidia-", "libnvoptix", "libnvcomp",   "libtorch",    "libc10"};
+  constexpr std::array kVendorPrefixes = {"libcublas", "libcudnn", "libcufft", "libcurand", "libcusolver",
+                                          "libcusparse", "libcutensor", "libcufile", "libcudss", "libnccl", "libnpp",
+                                          "libnvjpeg", "libnvinfer", "libnvshmem", "libnvblas", "libnvcuvid",
+                                          "libnvidia-", "libnvoptix", "libnvcomp", "libtorch", "libc10",
+                                          // Triton builds these two in its cache.
+                                          "cuda_utils.", "__triton_launcher."};
   return std::any_of(kVendorPrefixes.begin(), kVendorPrefixes.end(),
                      [&](const char* prefix) { return file_name(path).starts_with(prefix); });
+}
+
+std::string_view object_path(const void* address) {
+  Dl_info info{};
+  return dladdr(address, &info) != 0 ? info.dli_fname : "";
 }
 
 void announce_objects() {

@@ -17,6 +17,9 @@ struct HostObject {
 
 bool is_library_path(std::string_view path);
 
+// The loader's name for the object around an address, or an empty one. A NUL follows it.
+std::string_view object_path(const void* address);
+
 // Publishes the objects that were loaded since the last call. Cheap if there are none.
 void announce_objects();
 

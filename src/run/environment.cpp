@@ -85,6 +85,9 @@ Environment::Environment(const Policy& policy) {
   for (const std::string& entry : users_entries("LD_PRELOAD")) preload += ":" + entry;
   variables["LD_PRELOAD"] = preload;
   variables[kPolicyVariable] = policy_to_text(policy);
+  // A kernel that CuPy compiled outside cuvet comes from its cache without PTX.
+  if (policy.device == DeviceKind::Gpu && !policy.cache_dir.empty())
+    variables["CUPY_CACHE_DIR"] = policy.cache_dir + "/cupy";
   // AddressSanitizer otherwise insists on being the first library, and GCC 12's crashes at exit on libunwind's TLS.
   const char* sanitizer_options = std::getenv("ASAN_OPTIONS");
   variables["ASAN_OPTIONS"] = fmt::format("intercept_tls_get_addr=0:{}:verify_asan_link_order=0",

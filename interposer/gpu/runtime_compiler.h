@@ -1,0 +1,17 @@
+#pragma once
+
+// NVRTC gives a program a bare cubin, and the checks need PTX. It has that too, so a hook asks for it and keeps it.
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace cuvet::gpu {
+
+// Null unless the user's own source was compiled to this cubin under cuvet, by this process or an earlier one.
+std::optional<std::string> ptx_behind(std::string_view cubin);
+
+// What dlsym is to give in place of `real`.
+void* guard_compiler_function(std::string_view name, void* real);
+
+}  // namespace cuvet::gpu

@@ -1,0 +1,48 @@
+// Compiles a kernel to a cubin with NVRTC, and prints the cubin's magic. Given a number of threads, it also launches
+// the kernel on 64 elements. It is built as a program and as a plug-in.
+#include <dlfcn.h>
+#include <nvrtc.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <string>
+
+const char* const kSource = R"(extern "C" __global__ void number(int* values) { values[threadIdx.x] = threadIdx.x; })";
+
+extern "C" int compile_and_launch(int threads, bool by_name) {
+  nvrtcProgram program;
+  const std::string architecture = "-arch=sm_" + std::to_string([&] {
+                                     cudaDeviceProp device{};
+                                     return threads != 0 && cudaGetDeviceProperties(&device, 0) == cudaSuccess
+                                                ? device.major * 10 + device.minor
+                                                : 90;
+                                   }());
+  const char* options[] = {architecture.c_str()};
+  size_t size = 0;
+  nvrtcCreateProgram(&program, kSource, "number.cu", 0, nullptr, nullptr);
+  nvrtcCompileProgram(program, 1, options);
+  nvrtcGetCUBINSize(program, &size);
+  std::string cubin(size, '\0');
+  auto get_cubin = nvrtcGetCUBIN;
+  if (by_name) {
+    Dl_info compiler;
+    dladdr(reinterpret_cast<void*>(nvrtcCreateProgram), &compiler);
+    get_cubin = reinterpret_cast<decltype(get_cubin)>(dlsym(dlopen(compiler.dli_fname, RTLD_LAZY), "nvrtcGetCUBIN"));
+  }
+  if (get_cubin(program, cubin.data()) != NVRTC_SUCCESS) return 1;
+  nvrtcDestroyProgram(&program);
+  printf("%s\n", cubin.substr(1, 3).c_str());
+  if (threads == 0) return 0;
+
+  cudaLibrary_t library;
+  cudaKernel_t kernel;
+  int* values = nullptr;
+  void* arguments[] = {&values};
+  cudaMalloc(&values, 64 * sizeof(int));
+  cudaLibraryLoadData(&library, cubin.data(), nullptr, nullptr, 0, nullptr, nullptr, 0);
+  cudaLibraryGetKernel(&kernel, library, "number");
+  cudaLaunchKernel(kernel, 1, threads, arguments, 0, nullptr);
+  return cudaFree(values);
+}
+
+int main(int argc, char** argv) { return compile_and_launch(atoi(argv[1]), argc > 2); }

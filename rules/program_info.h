@@ -40,7 +40,7 @@ struct Variable {
   std::string name;  // such as "d_from", "table->weight" or "rows[2]"
   const Type* type = nullptr;
   Address address = 0;  // 0 if it is in a register
-  // The whole declared variable around it, when that is on a stack or global.
+  // The whole declared variable around it, when that is on a stack or global. Its size is 0 when in doubt.
   Address outer_address = 0;
   std::uint64_t outer_size = 0;
   std::string outer_name;

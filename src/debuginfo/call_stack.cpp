@@ -59,7 +59,10 @@ class Resolver {
         frames_.push_back({.location = {.owner = Owner::System}, .index = index});
         continue;
       }
-      if (object->owner() == Owner::User) add_tail_calls(*object, index);
+      if (object->owner() == Owner::User) {
+        name_library_entry(*object, index);
+        add_tail_calls(*object, index);
+      }
       add_frames(*object, stack_.pc(index), index);
     }
     add_script();
@@ -72,6 +75,13 @@ class Resolver {
     Object* inner = stack_.returns[index - 1].object;
     if (inner != stack_.returns[index].object) return {};
     return {inner->file().function_around(stack_.pc(index - 1)).begin, ""};
+  }
+
+  // The C library exports no symbol for the memcpy that it picks for this processor, but the call says what it is.
+  void name_library_entry(Object& caller, std::size_t index) {
+    if (index == 0 || stack_.returns[index - 1].object == &caller || !frames_.back().location.function.empty()) return;
+    frames_.back().location.function =
+        display_name(signature_of(callee_before(caller, stack_.returns[index].address).name).name);
   }
 
   void add_tail_calls(Object& object, std::size_t index) {

@@ -199,12 +199,13 @@ std::vector<Activation> DebugInfo::activations_at(Address pc) {
   std::vector<Die> path{function};
   descend(function, pc, path);
   std::vector<Activation> activations;
-  for (auto scope = path.rbegin(); scope != path.rend(); ++scope) {
-    current.scopes.push_back(*scope);
-    if (scope->tag() == DW_TAG_lexical_block) continue;
-    current.function = *scope;
+  std::ranges::reverse(path);
+  for (const Die& scope : path) {
+    current.scopes.push_back(scope);
+    if (scope.tag() == DW_TAG_lexical_block) continue;
+    current.function = scope;
     activations.push_back(std::move(current));
-    current = {{}, place_from(*scope, DW_AT_call_file, DW_AT_call_line), {}};
+    current = {{}, place_from(scope, DW_AT_call_file, DW_AT_call_line), {}};
   }
   return activations;
 }

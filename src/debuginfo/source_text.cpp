@@ -198,6 +198,13 @@ bool SourceText::mentions(std::uint32_t line, std::string_view word) const {
   return !find_word(statements_on(line), word).empty();
 }
 
+bool SourceText::in_use(std::uint32_t declared, std::string_view variable, std::uint32_t line) const {
+  const std::string_view first = statements_on(declared);
+  const std::string_view last = statements_on(line);
+  if (first.empty() || last.empty()) return false;
+  return last.begin() < first.end() || find_word({first.begin(), last.end()}, variable).size() > 1;
+}
+
 std::string SourceText::initializer(std::uint32_t line, std::string_view variable, std::uint32_t last_line) const {
   const std::string_view statements = statements_on(line);
   const auto places = find_word(statements, variable);

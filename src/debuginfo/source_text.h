@@ -19,6 +19,9 @@ class SourceText {
   std::vector<std::string> arguments(std::uint32_t line, std::string_view function) const;
   // Whether the statements on a line hold this word.
   bool mentions(std::uint32_t line, std::string_view word) const;
+  // Whether the statements on `line` declare the variable, or it is named again between its declaration and their end.
+  bool in_use(std::uint32_t declared, std::string_view variable, std::uint32_t line) const;
+  bool empty() const { return text_.empty(); }
   // What a variable that is declared on a line starts as. Empty if a statement up to `last_line` changes it.
   std::string initializer(std::uint32_t line, std::string_view variable, std::uint32_t last_line) const;
 

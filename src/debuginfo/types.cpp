@@ -119,10 +119,9 @@ const Type& TypeTable::declare(Die die, int depth) {
 
 const Type& TypeTable::declare_array(const Die& die, int depth) {
   const Type* type = &declare(die.type(), depth + 1);
-  const std::vector<Die> dimensions = die.children();
-  for (auto dimension = dimensions.rbegin(); dimension != dimensions.rend(); ++dimension) {
-    type = &array_of(*type, element_count(*dimension));
-  }
+  std::vector<Die> dimensions = die.children();
+  std::ranges::reverse(dimensions);
+  for (const Die& dimension : dimensions) type = &array_of(*type, element_count(dimension));
   return *type;
 }
 

@@ -112,7 +112,7 @@ void Variables::add_locals(const Frame& frame, const FrameContext& context, Obje
   for (const Die& die : variables_in(frame.scopes)) {
     const std::string name(die.name());
     if (name.empty() || (name.starts_with("__") && !is_implicit(name))) continue;
-    Local local{{name, nullptr, 0, declaration_of(die, frame.location)}, locate_variable(die, context)};
+    Local local{{name, nullptr, 0, declaration_of(die, frame.location)}, locate_variable(die, context), &frame};
     // Until its declaration is reached, a variable's slot may serve another, or hold a stale pointer.
     const Location& declared = local.whole.declared;
     const bool comes_later = die.tag() == DW_TAG_variable && declared.file == frame.location.file &&
@@ -130,6 +130,9 @@ void Variables::add_locals(const Frame& frame, const FrameContext& context, Obje
       local.whole.address = local.pieces[0].address;
     }
     for (const Piece& piece : local.pieces) add_pointers_in(local.whole, piece, frame, 0);
+    local.may_lend_slot = die.tag() == DW_TAG_variable &&
+                          Range{context.state->registers[kRsp], context.state->cfa}.contains(local.whole.address);
+    local.optimised = !object.file().uses_frame_pointer(context.pc);
     locals_.push_back(std::move(local));
   }
 }
@@ -178,9 +181,16 @@ std::optional<Variable> Variables::on_stack(Address address) const {
     for (const Piece& piece : local.pieces) {
       // An array whose length is not known is still known to start where it does.
       if (piece.address == 0 || address - piece.address >= std::max<std::uint64_t>(piece.size, 1)) continue;
+      // Until a variable is first used, its slot may hold a temporary, of which the debug information says nothing.
+      const Location& place = local.frame->location;
+      const SourceText& source = sources_[place.file];
+      const bool readable = !source.empty() && place.line != 0 && place.file == local.whole.declared.file;
+      if (local.may_lend_slot && readable && !source.in_use(local.whole.declared.line, local.whole.name, place.line))
+        continue;
       const std::uint64_t offset = piece.offset + address - piece.address;
       Variable variable = local.whole.part(offset);
       variable.address = address - (offset - member_at(*local.whole.type, offset).offset);
+      if (local.may_lend_slot && !readable && local.optimised) variable.outer_size = 0;
       return variable;
     }
   }

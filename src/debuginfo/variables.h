@@ -38,6 +38,9 @@ class Variables {
   struct Local {
     Whole whole;
     std::vector<Piece> pieces;
+    const Frame* frame = nullptr;
+    bool may_lend_slot = false;
+    bool optimised = false;
   };
   struct Held {
     Variable variable;

@@ -120,6 +120,8 @@ TEST_P(DebugBuild, NamesWhatLivesAtAnAddress) {
   EXPECT_EQ(describe(variable_in("field_behind_global_pointer")), "d_table->rows: int");
   EXPECT_EQ(variable_in("slot_shared_with_later_array").outer_size, 16);
   EXPECT_EQ(variable_in("slot_shared_with_earlier_array").outer_size, 512);
+  const Call temporary = program.run("slot_lent_to_temporary");
+  EXPECT_FALSE(info.variable_at(temporary.id, temporary.pointer));
 }
 
 TEST_P(DebugBuild, NamesTheArgumentThatHoldsAPointer) {

@@ -73,7 +73,7 @@ Call LoadedProgram::record(const char* api, const void* pointer, const Operation
   const auto in_suite = [](const FrameState& frame) {
     Dl_info found{}, suite{};
     dladdr(reinterpret_cast<void*>(frame.pc), &found);
-    dladdr(&running_program, &suite);
+    dladdr(reinterpret_cast<void*>(add_frame), &suite);
     return found.dli_fbase == suite.dli_fbase;
   };
   frames.erase(std::ranges::find_if(frames, in_suite) + 1, frames.end());

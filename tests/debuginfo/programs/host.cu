@@ -279,6 +279,12 @@ SHAPE(slot_shared_with_earlier_array) {
   }
 }
 
+SHAPE(slot_lent_to_temporary) {
+  char late[16];
+  cudaMemset(std::array<char, 512>().data(), 0, 512);
+  keep(late);
+}
+
 SHAPE(typed_pointer_outside_wrapper) {
   short* d_levels;
   cudaMalloc((void**)&d_levels, 8);

@@ -56,7 +56,7 @@ Scalar scalar_in(const Element& element, std::uint64_t offset) {
 class MemsetAsInt : public Rule {
   using Rule::Rule;
 
-  struct Fill {
+  struct ByteFill {
     Place place;
     Pointer start;
     std::uint64_t bytes = 0;
@@ -90,10 +90,8 @@ class MemsetAsInt : public Rule {
     const bool truncated = text.find('.') != std::string::npos && std::strtod(text.c_str(), nullptr) != 0;
     if (spelled_out && !truncated) return;
     const Allocation* allocation = run_.allocations.find(memset.to.pointer);
-    Fill fill{call.place, memset.to.pointer, memset.to.span(memset.extent), value, {}};
-    if (allocation != nullptr) fill.declared = scalar_in(declared_element(run_, *allocation), fill.start.offset());
-    if (fill.declared.size == 0)
-      fill.declared = scalar_in(declared_element(run_, call.place.call, fill.start), fill.start.offset());
+    ByteFill fill{call.place, memset.to.pointer, memset.to.span(memset.extent), value, {}};
+    fill.declared = declared_scalar(fill, allocation);
 
     if (!fits_a_byte(value)) {
       if (static_cast<std::uint32_t>(value) != repeated(value, 2) || fill.declared.size > 2)
@@ -103,14 +101,29 @@ class MemsetAsInt : public Rule {
     const bool written_as_byte = text.starts_with('\'') || (text.starts_with("0x") && value >= 0x10);
     const bool written_as_number = !text.empty() && text.find_first_not_of("0123456789") == std::string::npos &&
                                    value != 0x3f && value != 0x7f && value != 0x80 && value != 0xff;
-    if (fill.declared.size == 1 || written_as_byte || (is_pattern(value) && !written_as_number && !truncated)) return;
+    if (fill.declared.size == 1 || fill.bytes < std::max<std::uint64_t>(fill.declared.size, 2) || written_as_byte ||
+        (is_pattern(value) && !written_as_number && !truncated))
+      return;
     // A float, or one field or variable, is not set to a byte pattern by design.
-    if (truncated ||
-        (fill.declared.size == fill.bytes && fill.declared.kind != Type::Kind::Unsigned && fill.bytes != 0)) {
+    if (truncated || (fill.declared.size == fill.bytes && fill.declared.kind != Type::Kind::Unsigned)) {
       describe(fill, fill.declared);
-    } else if (allocation != nullptr && call.succeeded() && fills_[allocation->id].size() < kMostFills) {
+    } else if (allocation != nullptr && call.succeeded() && fills_[allocation->id].size() < kMostWaiting) {
       fills_[allocation->id].push_back(fill);
     }
+  }
+
+  Scalar declared_scalar(const ByteFill& fill, const Allocation* allocation) {
+    const std::uint64_t offset = fill.start.offset();
+    Scalar scalar = allocation != nullptr ? scalar_in(declared_element(run_, *allocation), offset) : Scalar{};
+    if (scalar.size == 0) scalar = scalar_in(declared_element(run_, fill.place.call, fill.start), offset);
+    if (scalar.size != 0) return scalar;
+    const auto sizeofs = spell_size(run_, fill.place).sizeofs;
+    if (sizeofs.size() == 1 && sizeofs.front().size != 0)
+      return scalar_in({sizeofs.front().size, run_.program.type_named(sizeofs.front().operand), {}}, 0);
+    const bool one_variable = fill.start.kind == MemoryKind::Symbol && fill.bytes == fill.start.size;
+    return one_variable && (fill.bytes == sizeof(int) || fill.bytes == sizeof(long))
+               ? Scalar{fill.bytes, Type::Kind::Signed, {}}
+               : Scalar{};
   }
 
   // Keeps the fills of an allocation that `decide` leaves open.
@@ -118,14 +131,14 @@ class MemsetAsInt : public Rule {
   void revisit(AllocationId id, Decide decide) {
     const auto found = fills_.find(id);
     if (found == fills_.end()) return;
-    std::erase_if(found->second, [&](const Fill& fill) { return decide(fill) != Verdict::Open; });
+    std::erase_if(found->second, [&](const ByteFill& fill) { return decide(fill) != Verdict::Open; });
     if (found->second.empty()) fills_.erase(found);
   }
 
   void follow_transfer(const Call& call) {
     for (const Side& side : call.sides()) {
       const std::uint64_t begin = side.pointer().offset(), end = begin + side.span();
-      revisit(side.pointer().allocation, [&](const Fill& fill) {
+      revisit(side.pointer().allocation, [&](const ByteFill& fill) {
         if (side.written)
           return begin <= fill.start.offset() && end >= fill.start.offset() + fill.bytes ? Verdict::Meant
                                                                                          : Verdict::Open;
@@ -145,8 +158,8 @@ class MemsetAsInt : public Rule {
   }
 
   // For a use of which nothing is known. Unsigned words often hold packed bytes, such as pixels.
-  static bool is_wrong_unread(const Fill& fill, const Scalar& scalar) {
-    return scalar.size > 1 && (scalar.kind != Type::Kind::Unsigned || fill.value < 0x10);
+  static bool is_wrong_unread(const ByteFill& fill, const Scalar& scalar) {
+    return scalar.size > 1 && scalar.size <= fill.bytes && (scalar.kind != Type::Kind::Unsigned || fill.value < 0x10);
   }
 
   void follow_launch(const Call& call, const Launch& launch) {
@@ -162,10 +175,10 @@ class MemsetAsInt : public Rule {
     std::vector<AllocationId> ids;
     ids.reserve(fills_.size());
     for (const auto& [id, fills] : fills_) ids.push_back(id);
-    for (const AllocationId id : ids) revisit(id, [&](const Fill& fill) { return judge_use(fill, record); });
+    for (const AllocationId id : ids) revisit(id, [&](const ByteFill& fill) { return judge_use(fill, record); });
   }
 
-  Verdict judge_use(const Fill& fill, const LaunchRecord& record) {
+  Verdict judge_use(const ByteFill& fill, const LaunchRecord& record) {
     const KernelSummary& summary = run_.kernels.summary(record.launch.kernel);
     const KernelAccess* as_number = nullptr;
     Scalar scalar = fill.declared;
@@ -188,7 +201,7 @@ class MemsetAsInt : public Rule {
       Scalar used = scalar;
       if (used.size == 0 && access.hops.empty())
         used = scalar_in(kernel_element(run_, record.launch.kernel, access.argument_offset), begin - target->offset());
-      if (used.size == 1) return Verdict::Meant;
+      if (used.size == 1 || access.element_width > fill.bytes) return Verdict::Meant;
       const bool computes = (access.uses & kUsedAsNumber) != 0 || access.value == ValueKind::Float;
       if (computes && used.size == 0)
         used = {access.element_width, access.value == ValueKind::Float ? Type::Kind::Float : Type::Kind::Signed, {}};
@@ -210,7 +223,7 @@ class MemsetAsInt : public Rule {
     return overwritten && !read ? Verdict::Meant : Verdict::Open;
   }
 
-  static bool is_given(const Fill& fill, const Launch& launch) {
+  static bool is_given(const ByteFill& fill, const Launch& launch) {
     return std::any_of(launch.words.begin(), launch.words.end(),
                        [&](const Word& word) { return word.value.allocation == fill.start.allocation; });
   }
@@ -218,7 +231,7 @@ class MemsetAsInt : public Rule {
   // The host reads managed and pinned memory, and kernels read variables, without any event.
   void settle(AllocationId id) {
     const Allocation* allocation = run_.allocations.find(id);
-    revisit(id, [&](const Fill& fill) {
+    revisit(id, [&](const ByteFill& fill) {
       if (allocation == nullptr || allocation->kind == MemoryKind::Device) return Verdict::Meant;
       const Scalar scalar =
           fill.declared.size != 0 ? fill.declared : scalar_in(element_of(run_, *allocation), fill.start.offset());
@@ -231,12 +244,13 @@ class MemsetAsInt : public Rule {
     while (!fills_.empty()) settle(fills_.begin()->first);
   }
 
-  Finding& describe(const Fill& fill, Scalar scalar) {
+  Finding& describe(const ByteFill& fill, Scalar scalar) {
     const Key key = key_of(fill.place.stack);
     if (Finding* known = find(key)) return *known;
     const std::string text = argument_text(run_, fill.place, Role::Value);
-    const std::string wanted = text.find('.') != std::string::npos && std::strtod(text.c_str(), nullptr) != 0
-                                   ? text
+    const std::string wanted = text.find('.') != std::string::npos && std::strtod(text.c_str(), nullptr) != 0 ? text
+                               : scalar.kind == Type::Kind::Unsigned
+                                   ? std::to_string(static_cast<std::uint32_t>(fill.value))
                                    : std::to_string(fill.value);
     const std::string each = scalar.size == 0      ? "an int"
                              : scalar.name.empty() ? fmt::format("each {}-byte element", scalar.size)
@@ -246,11 +260,11 @@ class MemsetAsInt : public Rule {
                               fmt::format("{} sets bytes, so {} becomes {}, not {}", fill.place.api, each,
                                           value_as(fill.value, scalar), wanted));
     const std::string target = code(argument_text(run_, fill.place, Role::Destination), "the destination");
-    add_note(finding, fmt::format("each of the {} at {} is set to {:#04x}{}", counted(fill.bytes, "byte"), target,
-                                  fill.value & 0xff,
-                                  fits_a_byte(fill.value) ? ""
-                                                          : fmt::format(", the low byte of {:#x}",
-                                                                        static_cast<std::uint32_t>(fill.value))));
+    add_note(finding,
+             fmt::format("it sets {} at {} to {:#04x}{}", counted(fill.bytes, "byte"), target, fill.value & 0xff,
+                         fits_a_byte(fill.value)
+                             ? ""
+                             : fmt::format(", the low byte of {:#x}", static_cast<std::uint32_t>(fill.value))));
     if (fill.bytes <= UINT8_MAX && static_cast<std::uint64_t>(fill.value) == fill.start.size) {
       finding.fix = "swap the last two arguments: the value comes before the size";
     } else if (fill.bytes == scalar.size) {
@@ -261,9 +275,9 @@ class MemsetAsInt : public Rule {
     return finding;
   }
 
-  static constexpr std::size_t kMostFills = 16;                       // waiting in one allocation
+  static constexpr std::size_t kMostWaiting = 16;                     // waiting in one allocation
   static constexpr std::uint64_t kLaunches = std::uint64_t{1} << 32;  // keeps their budgets apart from the memsets'
-  std::unordered_map<AllocationId, std::vector<Fill>> fills_;
+  std::unordered_map<AllocationId, std::vector<ByteFill>> fills_;
   std::unordered_set<StackId> read_;  // sites with a harmless value whose source has been looked at
   Budget budget_;
 };

@@ -27,8 +27,7 @@ class UncheckedError : public Rule {
     }
     if (is_sticky(call.result) && saw_sticky_error_) return nullptr;
     std::vector<Unseen>& unseen = unseen_[call.thread];
-    if (!unseen.empty() && unseen.back().result == call.result && fails_every_call(call.result))
-      return unseen.back().finding;
+    if (!unseen.empty() && follows(call.result, unseen.back().result)) return unseen.back().finding;
 
     const auto* request = call.as<Allocate>();
     const bool allocates = request != nullptr && call.rejected() && request->family != Family::Registered;
@@ -39,6 +38,8 @@ class UncheckedError : public Rule {
     Finding* finding = repeat(key);
     if (finding == nullptr) finding = &describe(key, call);
     if (allocates) failed_allocation_ = finding;
+    if (request != nullptr && request->family == Family::Registered)
+      failed_registration_ = {finding, request->out.address};
     const auto is_this = [&](const Unseen& other) { return other.finding == finding && other.result == call.result; };
     if (finding->id == 0 && std::none_of(unseen.begin(), unseen.end(), is_this))
       unseen.push_back({finding, call.result, test != Use::Discarded});
@@ -51,12 +52,18 @@ class UncheckedError : public Rule {
            call.as<ReadLastError>() != nullptr || call.place.api == "cudaGetDeviceCount";
   }
 
-  static bool fails_every_call(std::int32_t result) {
-    return is_sticky(result) || result == kNoKernelImage || result == kUnsupportedPtxVersion;
+  // Whether a failure is only the echo of the one before.
+  static bool follows(std::int32_t result, std::int32_t earlier) {
+    if (result == kCaptureInvalidated) return earlier >= kFirstCaptureError && earlier <= kLastCaptureError;
+    return result == earlier && (is_sticky(result) || result == kNoKernelImage || result == kUnsupportedPtxVersion);
   }
 
   Finding* explain_call(const Call& call) override {
-    if (failed_allocation_ == nullptr || !call.rejected()) return nullptr;
+    if (!call.rejected()) return nullptr;
+    if (const auto* free = call.as<Free>(); free != nullptr && free->family == Family::Registered) {
+      return free->pointer.address == failed_registration_.second ? failed_registration_.first : nullptr;
+    }
+    if (failed_allocation_ == nullptr) return nullptr;
     const auto sides = call.sides();
     const bool uses = std::any_of(sides.begin(), sides.end(),
                                   [](const Side& side) { return !side.region.named && is_unset(side.pointer()); }) ||
@@ -97,6 +104,10 @@ class UncheckedError : public Rule {
         publish_all_but(unseen_[call.thread], kSuccess);
       }
     } else if (call.result != kNotReady && !call.by_library) {
+      // An echo takes the place of the error, and seeing it is as good.
+      for (Unseen& failure : unseen_[call.thread]) {
+        if (follows(call.result, failure.result)) failure.result = call.result;
+      }
       publish_all_but(unseen_[call.thread], call.result);
     }
   }
@@ -133,7 +144,7 @@ class UncheckedError : public Rule {
         draft(key, call.place, fmt::format("{} fails with {}, and the program never looks", subject, call.error));
     finding.fix =
         launch != nullptr ? "check cudaGetLastError() right after the launch" : "compare the result with cudaSuccess";
-    if (const auto* request = call.as<Allocate>(); request != nullptr && call.rejected()) {
+    if (const auto* request = call.as<Allocate>(); request != nullptr && call.result == kOutOfMemory) {
       explain_size(finding, *request);
     } else if (call.result == kNoKernelImage || call.result == kUnsupportedPtxVersion ||
                call.result == kInvalidDeviceFunction) {
@@ -170,6 +181,7 @@ class UncheckedError : public Rule {
 
   std::unordered_map<std::uint32_t, std::vector<Unseen>> unseen_;  // by thread
   Finding* failed_allocation_ = nullptr;
+  std::pair<Finding*, Address> failed_registration_;
   bool saw_sticky_error_ = false;
 };
 

@@ -116,7 +116,8 @@ void add_factors(Run& run, StackId stack, std::string_view text, int depth, Size
     if (keyword != 0 || end + 1 < rest.size()) spelling.factors.emplace_back(text);
   } else if (const auto initializer =
                  depth < kDeepestInitializer ? run.program.initializer_of(stack, std::string(text)) : std::nullopt) {
-    if (text == spelling.text) spelling.computed_at = initializer->location;
+    const bool literal = initializer->text.find_first_not_of("0123456789") == std::string::npos;
+    if (text == spelling.text && !literal) spelling.computed_at = initializer->location;
     add_factors(run, stack, compact(initializer->text), depth + 1, spelling);
   } else {
     spelling.factors.emplace_back(text);

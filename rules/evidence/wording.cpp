@@ -41,6 +41,10 @@ std::string outcome_of(const Call& call) {
 
 std::string kernel_phrase(Run& run, KernelId kernel) {
   const std::string& name = run.kernels.summary(kernel).name;
+  constexpr std::size_t kLongestInstance = 60;
+  const std::size_t arguments = name.find('<');
+  if (name.size() > kLongestInstance && arguments != std::string::npos)
+    return fmt::format("kernel `{}<...>`", name.substr(0, arguments));
   return name.empty() ? "a kernel" : fmt::format("kernel `{}`", name);
 }
 

@@ -129,6 +129,8 @@ void Allocations::transfer(const Call& call, const Side& side, Allocation& alloc
   }
   if (!side.written) return;
   if (call.as<Copy>() != nullptr) ++traffic.uploads;
+  fills_.at(next_fill_++ % fills_.size()) = {allocation.id, begin, side.span(),
+                                             peer != nullptr && peer->room.exact ? peer->bytes_left() : 0, call.place};
   add_range(traffic.written, begin, begin + side.span());
   if (!traffic.pointers.empty() && begin + side.span() > begin) {
     traffic.pointers.erase(traffic.pointers.lower_bound(begin), traffic.pointers.lower_bound(begin + side.span()));

@@ -27,6 +27,14 @@ struct Transfer {
   Room peer_room;
 };
 
+// A copy or memset into any part of an allocation.
+struct Fill {
+  AllocationId allocation = 0;
+  std::uint64_t offset = 0, bytes = 0;
+  std::uint64_t source_bytes = 0;  // what is left of a copy's source, if that is known
+  Place place;
+};
+
 // What copies and memsets did to an allocation.
 struct Traffic {
   // Sorted and disjoint. To stay short it may cover more than was written, and never less.
@@ -95,6 +103,9 @@ class Allocations {
   // The latest pointers that copies brought to the host, oldest first.
   const std::deque<Crossing>& downloaded() const { return downloaded_; }
 
+  // The latest, in no order.
+  std::span<const Fill> recent_fills() const { return fills_; }
+
  private:
   void allocate(const Call& call, const Allocate& request);
   void release(Allocation& allocation, const Place& place);
@@ -106,6 +117,8 @@ class Allocations {
   std::deque<AllocationId> freed_;
   std::map<AllocationId, std::string> symbols_;
   std::deque<Crossing> downloaded_;
+  std::array<Fill, 256> fills_;
+  std::size_t next_fill_ = 0;
 };
 
 }  // namespace cuvet::rules

@@ -32,6 +32,9 @@ enum ErrorCode : std::int32_t {
   kInvalidAddressSpace = 717,
   kLaunchFailure = 719,
   kCooperativeLaunchTooLarge = 720,
+  kFirstCaptureError = 900,
+  kCaptureInvalidated = 901,
+  kLastCaptureError = 908,
 };
 
 // A kernel raised it, and every later call returns it.

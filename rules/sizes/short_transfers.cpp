@@ -255,7 +255,7 @@ void ShortTransfers::settle(AllocationId id) {
     if (!suspicion) return false;
     const bool fills_variable = allocation->family == Family::Module && suspicion->peer_agrees && part.peer &&
                                 part.peer->room.exact && suspicion->mistake.kind == SizeMistake::Kind::Count &&
-                                !suspicion->mistake.spelling.text.empty();
+                                suspicion->mistake.spelling.reads_as_count();
     return (suspicion->spelled || fills_variable) &&
            accept_({suspicion->mistake, std::move(consequence), {}, allocation}) != nullptr;
   };

@@ -342,6 +342,37 @@ std::optional<SizeMistake> mistake_behind(Run& run, const Call& call, const Side
   return fit(std::move(buffer), hints);
 }
 
+std::optional<SizeMistake> mistake_behind_gap(Run& run, const BadAccess& read) {
+  const Allocation* allocation = run.allocations.find(read.address);
+  if (allocation == nullptr || read.launch == nullptr) return std::nullopt;
+  const Element element = element_of(run, *allocation, read.launch);
+  const std::uint64_t offset = read.address.offset();
+  const Fill* last = nullptr;
+  for (const Fill& fill : run.allocations.recent_fills()) {
+    const bool borders = fill.allocation == allocation->id && offset >= fill.offset + fill.bytes &&
+                         offset < fill.offset + fill.bytes * element.size;
+    if (borders && fill.place.call < read.launch->place.call && (last == nullptr || fill.place.call > last->place.call))
+      last = &fill;
+  }
+  if (last == nullptr || run.program.made_by_library(last->place.stack)) return std::nullopt;
+
+  const std::vector<std::uint64_t> arguments = integer_arguments(run, read.launch->launch);
+  const auto given = [&](std::uint64_t value) { return std::count(arguments.begin(), arguments.end(), value) != 0; };
+  if (given(last->bytes / element.size) && !given(last->bytes)) return std::nullopt;
+  std::vector<CountHint> hints = launch_hints(run, read.launch->launch);
+  hints.insert(hints.begin(),
+               {last->source_bytes / element.size, fmt::format("its source holds {} bytes", last->source_bytes)});
+  auto mistake = fit({.sizes = SizeMistake::Sizes::Transfer,
+                      .place = last->place,
+                      .bytes = last->bytes,
+                      .element = element,
+                      .name = name_of(run, *allocation),
+                      .spelling = spell_size(run, last->place)},
+                     hints);
+  // Half of a buffer is as often a wrong count as a wrong type, unless the source shows the type.
+  return mistake && (mistake->kind == Kind::Count || !mistake->spelling.sizeofs.empty()) ? mistake : std::nullopt;
+}
+
 std::optional<SizeMistake> mistake_behind(Run& run, const HostFault& fault) {
   constexpr Address kPage = 4096;
   const Address address = fault.address.address;

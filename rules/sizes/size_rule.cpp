@@ -1,5 +1,7 @@
 #include "rules/sizes/size_rule.h"
 
+#include <algorithm>
+
 #include "rules/evidence/wording.h"
 
 namespace cuvet::rules {
@@ -8,7 +10,10 @@ namespace {
 using Sizes = SizeMistake::Sizes;
 using Range = BufferPicture::Range;
 
-constexpr std::size_t kMostPlaces = 8;  // that one finding stands for, besides its own
+constexpr std::size_t kMostMissingParts = 64;
+constexpr std::uint64_t kUnfilled = std::uint64_t{1}
+                                    << 63;  // keeps the budgets of unfilled parts apart from those of overruns
+constexpr std::size_t kMostPlaces = 8;      // that one finding stands for, besides its own
 
 BufferPicture picture_of(const SizeMistake& mistake) {
   const auto given = static_cast<std::int64_t>(mistake.bytes), intended = static_cast<std::int64_t>(mistake.intended());
@@ -19,6 +24,18 @@ BufferPicture picture_of(const SizeMistake& mistake) {
     picture.ranges = {{Range::Kind::Allocated, 0, given}, {Range::Kind::Intended, 0, intended}};
   }
   return picture;
+}
+
+bool is_drawn(const Finding& finding, Range::Kind kind) {
+  return !finding.buffer || std::any_of(finding.buffer->ranges.begin(), finding.buffer->ranges.end(),
+                                        [&](const Range& range) { return range.kind == kind; });
+}
+
+// Only the first range of each kind.
+void draw(Finding& finding, Range::Kind kind, std::uint64_t begin, std::uint64_t bytes) {
+  if (finding.buffer && !is_drawn(finding, kind))
+    finding.buffer->ranges.push_back(
+        {kind, static_cast<std::int64_t>(begin), static_cast<std::int64_t>(begin + bytes)});
 }
 
 std::string shortfall(const SizeMistake& mistake) {
@@ -49,6 +66,12 @@ SizeRule::SizeRule(const Setup& setup)
 
 Finding* SizeRule::explain_call(const Call& call) {
   for (const Side& side : call.sides()) {
+    if (Finding* finding = call.rejected() ? cause_of_stray(side.pointer()) : nullptr) {
+      if (finding->count == 1)
+        relate(*finding, fmt::format("as a result, {} is given a pointer past its end", call.place.api),
+               call.place.stack);
+      return finding;
+    }
     if ((!side.overruns() && !side.rows_overlap()) || side.pointer().freed) continue;
     const Allocation* allocation = run_.allocations.find(side.pointer());
     Finding* finding = allocation != nullptr ? allocation->undersized : nullptr;
@@ -56,8 +79,11 @@ Finding* SizeRule::explain_call(const Call& call) {
     if (finding == nullptr && budget_.allows(call.place.stack)) finding = blame(mistake_behind(run_, call, side));
     if (finding == nullptr && allocation != nullptr) finding = repeat(key_of(allocation->made.stack));
     if (finding == nullptr) continue;
-    const std::string consequence = fmt::format("as a result, {} {} past the end of its {}", call.place.api,
-                                                side.written ? "writes" : "reads", side.role());
+    const std::string consequence = call.rejected()
+                                        ? "as a result, " + outcome_of(call)
+                                        : fmt::format("as a result, {} {} past the end of its {}", call.place.api,
+                                                      side.written ? "writes" : "reads", side.role());
+    draw(*finding, Range::Kind::Copied, side.pointer().address - side.room.begin, side.span());
     if (locate(call.place.stack) == finding->location && finding->time_ns == call.place.time_ns) {
       add_note(*finding, consequence);
     } else if (finding->count == 1) {
@@ -69,10 +95,8 @@ Finding* SizeRule::explain_call(const Call& call) {
 }
 
 Finding* SizeRule::explain_access(const BadAccess& access) {
-  if (access.kind == Violation::Kind::Uninitialized) {
-    const Allocation* allocation = run_.allocations.find(access.address);
-    return allocation != nullptr && allocation->spoiled == nullptr ? short_transfers_.explain(access) : nullptr;
-  }
+  if (access.kind == Violation::Kind::Uninitialized) return explain_unfilled(access);
+  if (Finding* finding = access.space == Space::Global ? cause_of_stray(access.origin) : nullptr) return finding;
   if (access.kind != Violation::Kind::OutOfBounds) return nullptr;
   const Allocation* allocation = access.space == Space::Global ? run_.allocations.find(access.origin) : nullptr;
   Finding* finding = allocation != nullptr ? allocation->undersized : nullptr;
@@ -86,12 +110,42 @@ Finding* SizeRule::explain_access(const BadAccess& access) {
   if (finding == nullptr && allocation != nullptr) finding = repeat(key_of(sized_at));
   if (finding == nullptr) return nullptr;
 
+  if (!is_drawn(*finding, Range::Kind::Accessed)) {
+    const bool direct = access.from_argument() && !access.loaded;
+    const std::uint64_t reach = direct ? use_of_argument(run_, access.launch->launch, access.argument_offset).end() : 0;
+    const bool reaches = reach > static_cast<std::uint64_t>(access.offset());
+    draw(*finding, Range::Kind::Accessed, reaches ? access.origin.offset() : access.offset(),
+         reaches ? reach : access.width);
+  }
   const bool has_line = access.location.line != 0 && access.location.owner == Owner::User;
   const std::string consequence =
       fmt::format("as a result, {} {} past its end", kernel_phrase(run_, access.kernel), verb(access.access));
   rules::relate(*finding, consequence,
                 has_line || access.launch == nullptr ? access.location : locate(access.launch->place.stack));
   return finding;
+}
+
+Finding* SizeRule::explain_unfilled(const BadAccess& access) {
+  Allocation* allocation = run_.allocations.find(access.address);
+  if (allocation == nullptr || allocation->spoiled != nullptr || !budget_.allows(kUnfilled + allocation->made.stack))
+    return nullptr;
+  if (Finding* finding = short_transfers_.explain(access)) return finding;
+  allocation->spoiled = blame(mistake_behind_gap(run_, access));
+  if (allocation->spoiled != nullptr) {
+    rules::relate(*allocation->spoiled,
+                  fmt::format("as a result, {} reads the part that was left out", kernel_phrase(run_, access.kernel)),
+                  access.location);
+  }
+  return allocation->spoiled;
+}
+
+// A pointer into the part of a buffer that was never allocated lands in a neighbour, or nowhere.
+Finding* SizeRule::cause_of_stray(const Pointer& pointer) const {
+  if (pointer.base != 0 && pointer.offset() == 0) return nullptr;
+  for (const MissingPart& part : missing_parts_) {
+    if (pointer.address >= part.begin && pointer.address < part.end) return part.cause;
+  }
+  return nullptr;
 }
 
 // Buffers that one function gave one size share a mistake, and it is reported at the first of them.
@@ -115,7 +169,7 @@ Finding* SizeRule::blame_with_siblings(const BadAccess& access) {
       siblings.try_emplace(other->id, std::move(sibling));
   }
   Finding* finding = blame(siblings.begin()->second);
-  for (auto& [id, sibling] : siblings) adopt(*finding, *sibling.allocation);
+  for (auto& [id, sibling] : siblings) adopt(*finding, sibling);
   return finding;
 }
 
@@ -150,7 +204,7 @@ Finding* SizeRule::blame(const std::optional<SizeMistake>& mistake) {
   if (finding == nullptr) finding = &describe(key, *mistake);
   log_.alias(same_size, *finding);
   spread(*finding, mistake->place);
-  if (mistake->allocation != nullptr) adopt(*finding, *mistake->allocation);
+  if (mistake->allocation != nullptr) adopt(*finding, *mistake);
   return finding;
 }
 
@@ -166,13 +220,18 @@ Finding& SizeRule::describe(const Key& key, const SizeMistake& mistake) {
   return finding;
 }
 
-void SizeRule::adopt(Finding& finding, Allocation& allocation) {
+void SizeRule::adopt(Finding& finding, const SizeMistake& mistake) {
+  Allocation& allocation = *mistake.allocation;
   if (allocation.undersized != nullptr) return;
+  if (missing_parts_.size() == kMostMissingParts) missing_parts_.pop_front();
+  missing_parts_.push_back({allocation.base + allocation.size, allocation.base + mistake.intended(), &finding});
   allocation.undersized = allocation.spoiled = &finding;
   spread(finding, allocation.made);
   if (!allocation.traffic) return;
   for (const Transfer* transfer : {&allocation.traffic->last_fill, &allocation.traffic->last_read}) {
-    if (transfer->place && transfer->bytes == allocation.size) spread(finding, transfer->place);
+    if (!transfer->place || transfer->bytes != allocation.size) continue;
+    spread(finding, transfer->place);
+    draw(finding, Range::Kind::Copied, 0, transfer->bytes);
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <set>
 #include <unordered_map>
 
@@ -34,14 +35,22 @@ class SizeRule : public Rule {
     std::set<std::uint32_t> lines;  // of those in the same file
   };
 
+  struct MissingPart {
+    Address begin = 0, end = 0;
+    Finding* cause = nullptr;
+  };
+
   Finding* blame(const std::optional<SizeMistake>& mistake);
   Finding& describe(const Key& key, const SizeMistake& mistake);
   Finding* blame_with_siblings(const BadAccess& access);
-  void adopt(Finding& finding, Allocation& allocation);
+  Finding* explain_unfilled(const BadAccess& access);
+  Finding* cause_of_stray(const Pointer& pointer) const;
+  void adopt(Finding& finding, const SizeMistake& mistake);
   void spread(Finding& finding, const Place& place);
 
   ShortTransfers short_transfers_;
   std::unordered_map<const Finding*, Spread> spreads_;
+  std::deque<MissingPart> missing_parts_;  // of the latest buffers that are too small
   Budget budget_;
 };
 

@@ -33,6 +33,17 @@ ValueClass class_of_argument(const Expressions& e, const StackMemory::Cell& cell
   return class_of(e, cell.value, cell.type);
 }
 
+// An unrolled loop has several copies of one call.
+void add_printf(Summary& summary, const SeenPrintf& call) {
+  DevicePrintf traced{call.formats, {}, call.source};
+  for (const StackMemory::Cell& cell : call.cells) {
+    traced.arguments.push_back(
+        {static_cast<uint32_t>(cell.slot.offset), cell.size, class_of_argument(summary.expressions, cell)});
+  }
+  if (std::find(summary.printfs.begin(), summary.printfs.end(), traced) == summary.printfs.end())
+    summary.printfs.push_back(std::move(traced));
+}
+
 class Tracer {
  public:
   explicit Tracer(Summary& summary) : summary_(summary), e_(summary.expressions) {}
@@ -94,14 +105,7 @@ Summary summarize(Definition kernel, const SummaryOptions& options) {
   summary.expressions.spread_uses();
   Tracer tracer(summary);
   for (const SeenAccess& access : seen.accesses) tracer.trace(access);
-  for (SeenPrintf& call : seen.printfs) {
-    DevicePrintf& traced =
-        summary.printfs.emplace_back(DevicePrintf{std::move(call.formats), {}, std::move(call.source)});
-    for (const StackMemory::Cell& cell : call.cells) {
-      traced.arguments.push_back(
-          {static_cast<uint32_t>(cell.slot.offset), cell.size, class_of_argument(summary.expressions, cell)});
-    }
-  }
+  for (const SeenPrintf& call : seen.printfs) add_printf(summary, call);
   if (!kernel.function->locations.empty()) {
     const Location& first = kernel.function->locations.front();
     summary.source = {{kernel.module->file_path(first.file), first.line}};

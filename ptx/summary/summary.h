@@ -14,6 +14,8 @@ namespace cuvet::ptx {
 struct SourcePlace {
   std::string_view file;
   uint32_t line = 0;
+
+  bool operator==(const SourcePlace&) const = default;
 };
 using SourceStack = std::vector<SourcePlace>;
 
@@ -59,11 +61,15 @@ struct DevicePrintf {
     uint32_t offset = 0;
     uint32_t size = 0;
     ValueClass value = ValueClass::Unknown;
+
+    bool operator==(const Argument&) const = default;
   };
 
   std::vector<std::string> formats;
   std::vector<Argument> arguments;
   SourceStack source;
+
+  bool operator==(const DevicePrintf&) const = default;
 };
 
 struct Summary {

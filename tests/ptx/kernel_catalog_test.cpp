@@ -112,7 +112,7 @@ TEST_P(Catalog, FindsPrintfArguments) {
                           FieldsAre(16, 8, ValueKind::Integer)));
   EXPECT_THAT(calls.back().arguments, ElementsAre());
   // Where the compiler has merged its two constants into one word, the call is left out.
-  EXPECT_TRUE(calls.size() == 2 || calls[1].arguments.size() == 2);
+  EXPECT_TRUE(calls.size() == 2 || (calls.size() == 3 && calls[1].arguments.size() == 2));
 }
 
 TEST_P(Catalog, HasAnAnswerWithoutPtx) {

@@ -59,7 +59,7 @@ __global__ void staged(double* out) {
 __global__ void prints(const unsigned* in, float real, size_t big) {
   printf("%f %f %d\n", in[0], real, big);
   printf("%*d\n", 5, 42);
-  printf("none\n");
+  for (size_t i = 0; i < big; ++i) printf("none\n");
 }
 
 __global__ void indirect(void (*function)(int*), int* out) { function(out); }

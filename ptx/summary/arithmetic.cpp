@@ -92,14 +92,33 @@ std::optional<Op> binary_op(Opcode opcode) {
   }
 }
 
+bool repeats_one_byte(const Expression& constant) {
+  const auto repeated = static_cast<int64_t>(uint64_t{0x0101'0101'0101'0101} * (constant.value & 0xFF));
+  return Interval::of(repeated, constant.bits).is(constant.value);
+}
+
+bool selects_whole_bytes(int64_t mask) {
+  const uint64_t low_bits = mask & 0x0101'0101'0101'0101;
+  return low_bits * 0xFF == static_cast<uint64_t>(mask);
+}
+
+// The compiler also multiplies, divides and takes remainders with shifts and masks. A variable one picks from a bit
+// set.
+uint8_t uses_by_shift_or_mask(const Expressions& e, Opcode opcode, Sources sources) {
+  if (sources.size() != 2 || !e.constant_value(sources[1])) return kBytes;
+  const Expression by = e[sources[1]];
+  const bool is_bytewise =
+      opcode == Opcode::And ? selects_whole_bytes(by.value) || repeats_one_byte(by) : by.value % 8 == 0;
+  return is_bytewise ? kBytes : kNumber | kAsInteger;
+}
+
 // 0x01010101 and the like are what a memset leaves, so a comparison with one treats the word as bytes.
 uint8_t uses_by_comparison(const Expressions& e, const Instruction& instruction, Sources sources) {
   if (sources.size() < 2 || !(instruction.has("eq") || instruction.has("ne") || instruction.has("neu"))) return kNumber;
   const Expression other = e[sources[e.constant_value(sources[0]) ? 0 : 1]];
   if (other.op != Op::Constant) return kNumber;
   if (other.value == 0) return kTruth;
-  const auto repeated = static_cast<int64_t>(uint64_t{0x0101'0101'0101'0101} * (other.value & 0xFF));
-  return Interval::of(repeated, other.bits).is(other.value) ? kBytes : kNumber;
+  return repeats_one_byte(other) ? kBytes : kNumber;
 }
 
 }  // namespace
@@ -159,14 +178,13 @@ uint8_t uses_by(const Expressions& e, const Instruction& instruction, Sources so
     case Opcode::Set:
     case Opcode::Setp:
       return uses_by_comparison(e, instruction, sources) | kind;
-    // The compiler multiplies by a power of two in this way.
     case Opcode::Shl:
-      return sources.size() == 2 && e.constant_value(sources[1]).value_or(0) % 8 != 0 ? kNumber | kAsInteger : kBytes;
+    case Opcode::Shr:
     case Opcode::And:
+      return uses_by_shift_or_mask(e, instruction.opcode, sources);
     case Opcode::Or:
     case Opcode::Xor:
     case Opcode::Not:
-    case Opcode::Shr:
     case Opcode::Shf:
     case Opcode::Lop3:
     case Opcode::Prmt:

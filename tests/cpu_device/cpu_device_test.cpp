@@ -100,6 +100,12 @@ TEST(Device, HonoursLaunchBlocking) {
 
 TEST(Device, MemoryFaultsOnTheHost) { EXPECT_EQ(on_cpu({edges(), "dereference"}).status, 128 + SIGSEGV); }
 
+TEST(Device, FreedManagedMemoryFaultsOnTheHost) {
+  const Outcome outcome = on_cpu({edges(), "freed"});
+  EXPECT_EQ(outcome.status, 128 + SIGSEGV);
+  EXPECT_THAT(outcome.err, HasSubstr("use-after-free"));
+}
+
 TEST(Device, BadHostPointerFaultsInsideTheCall) {
   const Outcome outcome = on_cpu({edges(), "source"});
   EXPECT_EQ(outcome.status, 128 + SIGSEGV);

@@ -50,8 +50,8 @@ Work empty_work(Call& /*call*/) { return NoWork{}; }
 template <typename Parameters>
 Work allocation_work(Call& call, Parameters* parameters) {
   const std::size_t size = required(parameters).bytesize;
-  Device& device =
-      call.begin(describe::graph_node(describe::allocate(&parameters->dptr, size, MemoryKind::Device, Family::Pool)));
+  Device& device = call.begin(describe::graph_node(
+      describe::allocate(static_cast<const void*>(&parameters->dptr), size, MemoryKind::Device, Family::Pool)));
   require(size != 0);
   const Allocation allocation = device.memory.allocate({.size = size, .family = Family::Pool, .owned_by_graph = true});
   parameters->dptr = reinterpret_cast<void*>(allocation.address);
@@ -141,7 +141,7 @@ Alternative& work_of(Node* node) {
 void get_kernel_parameters(Call& /*call*/, Node* node, cudaKernelNodeParams* out) {
   auto& work = work_of<KernelWork>(node);
   node->argument_pointers.clear();
-  for (const auto& parameter : work.kernel->code->parameters) {
+  for (const auto& parameter : work.kernel->parameters) {
     node->argument_pointers.push_back(work.arguments.data() + parameter.offset);
   }
   required(out) = {const_cast<void*>(work.kernel->registered->host),

@@ -150,7 +150,6 @@ void upload(Call& call, cudaGraphExec_t graph) { call.device().executable_graphs
 void launch(Call& call, cudaGraphExec_t handle, cudaStream_t stream) {
   Device& device = call.begin_queued(GraphLaunch{address_of(handle)}, stream);
   const auto graph = device.executable_graphs.get(handle);
-  device.memory.checks().prepare_launch(0);
   call.submit(GraphWork{device.streams.is_capturing(*call.stream()) ? graph->clone() : graph});
 }
 

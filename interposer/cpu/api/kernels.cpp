@@ -15,9 +15,7 @@ bool launches_block() {
 
 void submit(Call& call, const LaunchRequest& request, cudaStream_t stream, RuntimeVersion version) {
   Device& device = call.begin_queued(request.launch, stream);
-  KernelWork work = request.check(device, version);
-  device.memory.checks().prepare_launch(request.launch.kernel);
-  call.submit(std::move(work));
+  call.submit(request.check(device, version));
   if (launches_block() && !device.streams.is_capturing(*call.stream())) device.wait({call.stream()->queue->tail()});
 }
 
@@ -87,7 +85,7 @@ void get_name(Call& call, const char** out, const void* function) {
 }
 
 void get_parameter(Call& call, const void* function, std::size_t index, std::size_t* offset, std::size_t* size) {
-  const auto& parameters = kernel_of(call, function).code->parameters;
+  const auto& parameters = kernel_of(call, function).parameters;
   require(index < parameters.size());
   required(offset) = parameters[index].offset;
   if (size != nullptr) *size = parameters[index].size;

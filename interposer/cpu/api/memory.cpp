@@ -11,39 +11,39 @@ std::size_t checked_product(std::size_t a, std::size_t b) {
   return product;
 }
 
-void allocate_into(Device& device, void** out, const Allocation& request) {
+void allocate_into(Device& device, Address* out, const Allocation& request) {
   device.streams.check_unsafe_call();
-  required(out) = nullptr;
-  if (request.size != 0) *out = reinterpret_cast<void*>(device.memory.allocate(request).address);
+  required(out) = 0;
+  if (request.size != 0) *out = device.memory.allocate(request).address;
 }
 
-void malloc_device(Call& call, void** out, std::size_t size) {
+void malloc_device(Call& call, Address* out, std::size_t size) {
   Device& device = call.begin_blocking(describe::allocate(out, size, MemoryKind::Device, Family::Malloc));
   allocate_into(device, out, {.size = size});
 }
 
-void malloc_managed(Call& call, void** out, std::size_t size, unsigned flags) {
+void malloc_managed(Call& call, Address* out, std::size_t size, unsigned flags) {
   Device& device = call.begin_blocking(describe::allocate(out, size, MemoryKind::Managed, Family::Malloc));
   require(flags == cudaMemAttachGlobal || flags == cudaMemAttachHost);
   allocate_into(device, out, {.size = size, .kind = MemoryKind::Managed});
 }
 
-void host_alloc(Call& call, void** out, std::size_t size, unsigned flags) {
+void host_alloc(Call& call, Address* out, std::size_t size, unsigned flags) {
   Device& device = call.begin_blocking(describe::allocate(out, size, MemoryKind::Pinned, Family::HostAlloc));
   require((flags & ~(cudaHostAllocPortable | cudaHostAllocMapped | cudaHostAllocWriteCombined)) == 0);
   allocate_into(device, out, {.size = size, .kind = MemoryKind::Pinned, .family = Family::HostAlloc, .flags = flags});
 }
 
-void malloc_host(Call& call, void** out, std::size_t size) { host_alloc(call, out, size, cudaHostAllocDefault); }
+void malloc_host(Call& call, Address* out, std::size_t size) { host_alloc(call, out, size, cudaHostAllocDefault); }
 
-std::size_t allocate_rows(Device& device, void** out, std::size_t width, std::size_t rows) {
+std::size_t allocate_rows(Device& device, Address* out, std::size_t width, std::size_t rows) {
   require(width <= kDeviceMemory, cudaErrorMemoryAllocation);
   const std::size_t pitch = rows != 0 ? round_up(width, kPitchStep) : 0;
   allocate_into(device, out, {.size = checked_product(pitch, rows)});
   return pitch;
 }
 
-void malloc_pitch(Call& call, void** out, std::size_t* pitch, std::size_t width, std::size_t rows) {
+void malloc_pitch(Call& call, Address* out, std::size_t* pitch, std::size_t width, std::size_t rows) {
   Device& device = call.begin_blocking(describe::allocate_pitched(out, pitch, width, rows));
   require(pitch != nullptr);
   *pitch = allocate_rows(device, out, width, rows);
@@ -51,9 +51,10 @@ void malloc_pitch(Call& call, void** out, std::size_t* pitch, std::size_t width,
 
 void malloc_3d(Call& call, cudaPitchedPtr* out, cudaExtent extent) {
   Device& device = call.begin_blocking(describe::allocate_3d(out, extent));
-  out->pitch = allocate_rows(device, &required(out).ptr, extent.width, checked_product(extent.height, extent.depth));
-  out->xsize = extent.width;
-  out->ysize = extent.height;
+  require(out != nullptr);
+  Address start = 0;
+  const std::size_t pitch = allocate_rows(device, &start, extent.width, checked_product(extent.height, extent.depth));
+  *out = {reinterpret_cast<void*>(start), pitch, extent.width, extent.height};
 }
 
 // Freeing waits for the device, since queued work may use the memory.

@@ -150,8 +150,8 @@ LaunchRequest::LaunchRequest(const void* function, dim3 grid, dim3 block, void**
     require(kernel != nullptr, cudaErrorInvalidResourceHandle);
     if (kernel->id == 0) modules.announce(*kernel);
     launch.kernel = kernel->id;
-    launch.arguments.resize(kernel->code->parameter_bytes);
-    for (const auto& [offset, size] : kernel->code->parameters) {
+    launch.arguments.resize(kernel->parameter_bytes);
+    for (const auto& [offset, size] : kernel->parameters) {
       std::memcpy(launch.arguments.data() + offset, required(arguments), size);
       ++arguments;
     }

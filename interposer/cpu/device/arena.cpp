@@ -11,6 +11,11 @@ namespace {
 constexpr std::size_t kLargestSmallBlock = Arena::kPage / 2;
 // So that scattered free ranges do not fail an allocation that a GPU would make.
 constexpr std::size_t kSpanOverCapacity = 2;
+constexpr std::size_t kHostPage = 4096;
+// Up to this many blocks get host pages of their own, without which they cannot be closed.
+constexpr std::size_t kMostPaddedBlocks = 16384;
+constexpr std::size_t kQuarantineBlocks = 256;
+constexpr std::size_t kQuarantineBytes = 64 << 20;
 constexpr int kLazy = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
 
 [[noreturn]] void refuse_for_address_space() {
@@ -55,7 +60,8 @@ Arena::Arena(Executor& executor, std::size_t capacity, std::size_t step, HostAcc
 
 Address Arena::take(std::size_t size) {
   if (size > capacity_) return 0;
-  size = round_up(size, size > kLargestSmallBlock ? kPage : step_);
+  const bool padded = access_ == HostAccess::Allowed && blocks_.size() < kMostPaddedBlocks;
+  size = round_up(size, size > kLargestSmallBlock ? kPage : padded ? kHostPage : step_);
   const auto start = size > kLargestSmallBlock ? take_pages(size) : take_small(size);
   if (start) blocks_.emplace(*start, size);
   return start.value_or(0);
@@ -71,6 +77,26 @@ std::optional<Address> Arena::take_small(std::size_t size) {
 }
 
 void Arena::give_back(Address start) {
+  if (access_ == HostAccess::Faults || blocks_.at(start) > kQuarantineBytes) return reuse(start);
+  protect(start, PROT_NONE);
+  quarantine_.push_back(start);
+  quarantined_bytes_ += blocks_.at(start);
+  while (quarantine_.size() > kQuarantineBlocks || quarantined_bytes_ > kQuarantineBytes) {
+    const Address oldest = quarantine_.front();
+    quarantine_.pop_front();
+    quarantined_bytes_ -= blocks_.at(oldest);
+    protect(oldest, PROT_READ | PROT_WRITE);
+    reuse(oldest);
+  }
+}
+
+void Arena::protect(Address start, int protection) const {
+  const Address first = round_up(start, kHostPage);
+  const Address end = (start + blocks_.at(start)) / kHostPage * kHostPage;
+  if (first < end) mprotect(reinterpret_cast<void*>(first), end - first, protection);
+}
+
+void Arena::reuse(Address start) {
   const std::size_t size = blocks_.extract(start).mapped();
   if (size > kLargestSmallBlock) return give_back_pages(start, size);
   // The last page is kept, or a loop of one allocation and one free would map and unmap it each time.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <unordered_map>
 
 #include "interposer/cpu/device/range_allocator.h"
@@ -22,6 +23,7 @@ class Arena {
 
   // 0 if there is no room.
   Address take(std::size_t size);
+  // Where the host has access, the latest blocks are held back and closed to it, so that a use after free faults.
   void give_back(Address start);
 
   bool spans(Address address) const { return address - start_ < span_; }
@@ -29,6 +31,8 @@ class Arena {
   std::size_t used() const { return used_; }
 
  private:
+  void reuse(Address start);
+  void protect(Address start, int protection) const;
   std::optional<Address> take_small(std::size_t size);
   std::optional<Address> take_pages(std::size_t size);
   void give_back_pages(Address start, std::size_t size);
@@ -42,6 +46,8 @@ class Arena {
   RangeAllocator small_{kPage};
   std::size_t small_pages_ = 0;
   std::unordered_map<Address, std::size_t> blocks_;
+  std::deque<Address> quarantine_;
+  std::size_t quarantined_bytes_ = 0;
 };
 
 }  // namespace cuvet::cpu

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <cstring>
 
 #include "interposer/calls/recorder.h"
 #include "interposer/cpu/device/properties.h"
@@ -61,7 +62,8 @@ Device& Device::instance() {
 
 Device* Device::existing() { return started; }
 
-Device::Device() : streams([this](const Work& work, CallId call, StreamId stream) { perform(work, call, stream); }) {
+Device::Device()
+    : streams([this](Work work, CallId call, StreamId stream) { return make_task(std::move(work), call, stream); }) {
   cuvet_recorder()->publish(DeviceSeen{kDeviceName, kLimits});
   set_defaults();
   started = this;
@@ -136,6 +138,23 @@ void Device::finish_at_exit() {
 void Device::collect() {
   memory.checks().drain();
   deliver_output();
+}
+
+std::function<void()> Device::make_task(Work work, CallId call, StreamId stream) {
+  if (auto* kernel = std::get_if<KernelWork>(&work)) prepare_checks(*kernel);
+  return [this, work = std::move(work), call, stream] { perform(work, call, stream); };
+}
+
+// Bounds are those at the time of the launch: by the time it runs, the host may have queued the memory's free.
+void Device::prepare_checks(KernelWork& work) {
+  const LoadedKernel& kernel = *work.kernel;
+  memory.checks().prepare_launch(kernel.id);
+  if (kernel.limits.empty()) return;
+  std::array<ptx::protocol::Bounds, ptx::kMaxLimits> bounds;
+  memory.checks().work_out_limits(kernel.limits, work.arguments, bounds.data());
+  work.arguments.resize(kernel.code->parameter_bytes);
+  std::memcpy(&work.arguments[kernel.code->parameters.back().offset], bounds.data(),
+              kernel.limits.size() * sizeof bounds[0]);
 }
 
 // After a fault, the device runs nothing more.

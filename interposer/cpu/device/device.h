@@ -48,6 +48,8 @@ class Device final : private Services {
  private:
   Device();
   void set_defaults();
+  std::function<void()> make_task(Work work, CallId call, StreamId stream);
+  void prepare_checks(KernelWork& work);
   void perform(const Work& work, CallId call, StreamId stream);
   void run_kernel(const KernelWork& work, CallId call, StreamId stream);
   void collect();

@@ -37,6 +37,18 @@ void set_defaults(LoadedKernel& kernel) {
   kernel.shared_carveout = -1;
 }
 
+void set_parameters(LoadedKernel& kernel) {
+  for (const ptx::Checks& unit : kernel.module->checked->checks) {
+    for (const ptx::Checks::Function& function : unit.functions) {
+      if (function.name == kernel.code->name && kernel.limits.empty()) kernel.limits = function.limits;
+    }
+  }
+  const std::span all(kernel.code->parameters);
+  kernel.parameters = all.first(all.size() - (kernel.limits.empty() ? 0 : 1));
+  if (!kernel.parameters.empty())
+    kernel.parameter_bytes = kernel.parameters.back().offset + kernel.parameters.back().size;
+}
+
 void set_resources(LoadedKernel& kernel) {
   const Kernel& code = *kernel.code;
   const std::vector<ptx::CubinKernel>& all = kernel.module->compiled;
@@ -75,6 +87,7 @@ LoadedKernel* Modules::kernel(const void* handle) {
   kernel.module = &module;
   kernel.code = module.program ? module.program->kernel(registered->name) : nullptr;
   if (kernel.code == nullptr) refuse_missing_code(module, "the kernel " + readable_name(registered->name));
+  set_parameters(kernel);
   set_resources(kernel);
   return &kernel;
 }
@@ -148,7 +161,7 @@ void Modules::load(LoadedModule& module) {
   module.for_newer_device = parsed.empty() && !cubin && has_ptx(image.main);
   if (parsed.empty()) return;
   loading_ = &module;
-  module.checked.emplace(cuvet_recorder()->policy(), std::move(parsed));
+  module.checked.emplace(cuvet_recorder()->policy(), std::move(parsed), /*takes_limits=*/true);
   module.program = executor_.load(module.checked->units);
   for (LoadedModule::Symbol& symbol : module.symbols) remember_initial_value(symbol);
 }
@@ -182,7 +195,7 @@ void Modules::announce(LoadedKernel& kernel) {
                   .static_shared = kernel.static_shared,
                   .max_dynamic_shared = kernel.max_dynamic_shared,
                   .status = selected ? KernelStatus::Checked : KernelStatus::Filtered};
-  for (const auto& [offset, size] : kernel.code->parameters) seen.parameters.push_back({offset, size});
+  for (const auto& [offset, size] : kernel.parameters) seen.parameters.push_back({offset, size});
   const KernelId id = cuvet_recorder()->add_kernel(std::move(seen));
   if (kernel.id == 0) memory_.checks().name_kernel(kernel.code->name, id);
   kernel.id = id;

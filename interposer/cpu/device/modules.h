@@ -32,6 +32,10 @@ struct LoadedKernel {
   const RegisteredName* registered = nullptr;
   LoadedModule* module = nullptr;
   const Kernel* code = nullptr;
+  // The checks add a last parameter to `code` if there are limits. These two are without it.
+  std::span<const Kernel::Parameter> parameters;
+  std::uint32_t parameter_bytes = 0;
+  std::span<const ptx::Limit> limits;
   std::uint32_t registers = 0, static_shared = 0, local_bytes = 0;
   std::uint32_t max_threads = 0;  // by its registers and its launch bounds
   std::atomic<std::uint32_t> max_dynamic_shared = 0;

@@ -56,7 +56,7 @@ void Streams::enqueue(Stream& stream, Work work, CallId call) {
     push(
         stream, [] {}, wait->event->recording.marker);
   } else {
-    push(stream, [this, work = std::move(work), call, id = stream.id] { perform_(work, call, id); });
+    push(stream, make_task_(std::move(work), call, stream.id));
   }
 }
 

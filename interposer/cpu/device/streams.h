@@ -53,9 +53,9 @@ struct StreamEvent {
 // Puts work in order: within a stream, around the legacy stream, through events, or into a graph. Thread-safe.
 class Streams {
  public:
-  // Runs kernels, copies, fills and host functions, on a queue's thread.
-  using Performer = std::function<void(const Work&, CallId, StreamId)>;
-  explicit Streams(Performer performer) : perform_(std::move(performer)) {}
+  // Turns a kernel, copy, fill or host function into a task, as it is queued. It is called with the lock held.
+  using TaskMaker = std::function<std::function<void()>(Work, CallId, StreamId)>;
+  explicit Streams(TaskMaker make_task) : make_task_(std::move(make_task)) {}
 
   cudaStream_t create(unsigned flags, int priority);
   void destroy(cudaStream_t handle) { created_.remove(handle); }
@@ -94,7 +94,7 @@ class Streams {
   Marker push(Stream& stream, std::function<void()> task, const Marker& also_after = {});
   void check_legacy_use(const Stream& stream);
 
-  Performer perform_;
+  TaskMaker make_task_;
   Handles<cudaStream_t, Stream> created_{cudaErrorInvalidResourceHandle};
   std::shared_ptr<Stream> legacy_ = std::make_shared<Stream>(kLegacyStream);
   std::shared_ptr<Queue> housekeeping_ = std::make_shared<Queue>();

@@ -29,6 +29,12 @@ int main(int, char** argv) {
   if (what == "driver") look_up<decltype(cuInit)>("libcuda.so.1", "cuInit")(0);
   if (what == "vendor") look_up<int(void*)>(argv[2], "cublasCreate_v2")(&shared);
   if (what == "dereference") std::printf("%d\n", *device);
+  if (what == "freed") {
+    int* managed = nullptr;
+    cudaMallocManaged(&managed, sizeof(int));
+    cudaFree(managed);
+    *managed = 1;
+  }
   if (what == "source") cudaMemcpyAsync(device, reinterpret_cast<void*>(0x100000), sizeof(int), cudaMemcpyHostToDevice);
   if (what == "wild") wild<<<1, 1>>>(reinterpret_cast<int*>(argv));
   cudaDeviceSynchronize();

@@ -111,14 +111,70 @@ Handler local_handler() {
 // Blocks are often 16 threads wide, so each half of a warp is looked at by itself.
 constexpr unsigned kHalf = kWarpSize / 2;
 constexpr Lanes kHalfLanes = kAllLanes >> kHalf;
+// Up to this many lanes, it is quicker to load for each than for all.
+constexpr int kFewLanes = 8;
 
-template <typename Offset, typename Element, unsigned Count, bool IsStore>
-struct Access {
-  static constexpr Offset kBytes = sizeof(Element) * Count;
+// Global and generic addresses are wide, and shared ones are words.
+template <typename Address, typename Element, unsigned Count, bool IsStore>
+class Access {
+ public:
+  template <typename Set>
+  void operator()(Set set, Step step) const {
+    const auto* addresses = step.in<Address>(IsStore ? 0 : Count);
+    const Address first = addresses[step.first_lane()];
+    const Block& block = step.warp->block();
+    Span span = block.shared();
+    Address bias = step.op.immediate;
+    if constexpr (sizeof(Address) == 8) {
+      span = block.worker().spans.guess(first + bias);
+      if (!span.holds(first + bias)) {
+        if (!Shape::of(step.op).is_generic) return step.hand_to(access_each_lane);
+        if (in_window(first + bias, kLocalWindow)) return step.hand_to(step.op.inner);
+        span = block.span_at(first + bias);
+      }
+      if (span.size < kBytes) return step.hand_to(access_each_lane);
+      bias -= span.begin;
+    }
+    // An offset that is out of range has its top bit set, or else its distance from the last good one has.
+    const auto flaws = [&, last = static_cast<Address>(span.size - kBytes)](Address offset) -> Address {
+      constexpr Address kTop = Address{1} << (8 * sizeof(Address) - 1);
+      return ((offset | (last - offset)) & kTop) | ((offset + static_cast<Address>(span.begin)) & (kBytes - 1));
+    };
+    if (!IsStore && (lanes_where(set, [&](unsigned i) { return addresses[i] ^ first; }) & step.lanes) == 0) {
+      if (flaws(first + bias) != 0) return step.hand_to(access_each_lane);
+      return broadcast(set, step, span.bytes + (first + bias));
+    }
+    const auto offsets = make_lanes([&](unsigned i) { return addresses[i] + bias; });
+    if ((lanes_where(set, [&](unsigned i) { return flaws(offsets[i]); }) & step.lanes) != 0) [[unlikely]] {
+      return step.hand_to(access_each_lane);
+    }
+    if (step.lanes == kAllLanes &&
+        move_rows(set, step, span.bytes, offsets, addresses[0] + bias, addresses[kHalf] + bias))
+      return;
+    if (!IsStore && Count == 1 && std::popcount(step.lanes) > kFewLanes)
+      return gather(set, step, span.bytes, offsets, first + bias);
+    const Slots slots = slots_of(step);
+    for_each_lane(step.lanes, [&](unsigned lane) { move(slots, lane, span.bytes + offsets[lane]); });
+  }
+
+ private:
+  static constexpr Address kBytes = sizeof(Element) * Count;
   using Slot = SlotOf<Element>;
   using Slots = std::array<std::conditional_t<IsStore, const Slot*, Slot*>, Count>;
 
-  static void move(const Slots& slots, unsigned lane, std::byte* bytes) {
+  static Slots slots_of(Step step) {
+    Slots slots;
+    for (unsigned i = 0; i < Count; ++i) {
+      if constexpr (IsStore) {
+        slots[i] = step.in<Slot>(1 + i);
+      } else {
+        slots[i] = step.out<Slot>(i);
+      }
+    }
+    return slots;
+  }
+
+  static void move(const Slots& slots, size_t lane, std::byte* bytes) {
     auto* elements = reinterpret_cast<Element*>(bytes);
     for (unsigned i = 0; i < Count; ++i) {
       if constexpr (IsStore) {
@@ -130,73 +186,49 @@ struct Access {
   }
 
   template <unsigned Stride>
-  static void move_half(const Slots& slots, unsigned first, std::byte* bytes) {
+  static void move_half(const Slots& slots, size_t first, std::byte* bytes) {
 #pragma GCC ivdep
 #pragma GCC unroll 1
     for (size_t i = 0; i < kHalf; ++i) move(slots, first + i, bytes + i * Stride);
   }
 
+  // Does the access if both halves, whose first offsets are given, are consecutive or both load one place each.
   template <typename Set>
-  void operator()(Set set, Step step) const {
-    const auto* addresses = step.in<Offset>(IsStore ? 0 : Count);
-    const Block& block = step.warp->block();
-    Span span = block.shared();
-    Offset bias = step.op.immediate;
-    if constexpr (sizeof(Offset) == 8) {
-      const DeviceAddress first = addresses[step.first_lane()] + bias;
-      span = block.worker().spans.guess(first);
-      if (!span.holds(first)) {
-        if (!Shape::of(step.op).is_generic) return step.hand_to(access_each_lane);
-        if (in_window(first, kLocalWindow)) return step.hand_to(step.op.inner);
-        span = block.span_at(first);
-      }
-      if (span.size < kBytes) return step.hand_to(access_each_lane);
-      bias -= span.begin;
-    }
-    // An offset that is out of range has its top bit set, or else its distance from the last good one has.
-    constexpr Offset kTop = Offset{1} << (8 * sizeof(Offset) - 1);
-    const Offset last = span.size - kBytes, skew = span.begin;
-    const auto offsets = make_lanes([&](unsigned i) { return addresses[i] + bias; });
-    const Lanes bad = lanes_where(set, [&](unsigned i) {
-      return ((offsets[i] | (last - offsets[i])) & kTop) | ((offsets[i] + skew) & (kBytes - 1));
-    });
-    if ((bad & step.lanes) != 0) [[unlikely]] {
-      return step.hand_to(access_each_lane);
-    }
-
-    Slots slots;
-    for (unsigned i = 0; i < Count; ++i) {
-      if constexpr (IsStore) {
-        slots[i] = step.in<Slot>(1 + i);
-      } else {
-        slots[i] = step.out<Slot>(i);
-      }
-    }
-    const Offset lower = addresses[0] + bias, upper = addresses[kHalf] + bias;
-    LaneArray<Offset> steps;
+  static bool move_rows(Set set, Step step, std::byte* bytes, const LaneArray<Address>& offsets, Address lower,
+                        Address upper) {
+    LaneArray<Address> steps;
     set.blend(steps.data(), make_lanes([&](unsigned i) { return offsets[i] - lower; }).data(),
               make_lanes([&](unsigned i) { return offsets[i] - upper; }).data(), kHalfLanes);
-    const Lanes not_in_row =
-        ~step.lanes | lanes_where(set, [&](unsigned i) { return steps[i] ^ (i % kHalf * kBytes); });
-    const Lanes not_alike = IsStore ? kAllLanes : ~step.lanes | set.nonzero(steps.data());
-    Lanes left = step.lanes;
-#pragma GCC unroll 2
-    for (unsigned first = 0; first < kWarpSize; first += kHalf) {
-      const Lanes half = kHalfLanes << first;
-      if ((not_in_row & half) == 0) {
-        move_half<kBytes>(slots, first, span.bytes + (first == 0 ? lower : upper));
-      } else if ((not_alike & half) == 0) {
-        std::array<std::byte, kBytes> value;
-        std::memcpy(value.data(), span.bytes + (first == 0 ? lower : upper), kBytes);
-        move_half<0>(slots, first, value.data());
-      } else if ((left & half) == half) {
-        for (unsigned i = 0; i < kHalf; ++i) move(slots, first + i, span.bytes + offsets[first + i]);
-      } else {
-        continue;
-      }
-      left &= ~half;
+    const Slots slots = slots_of(step);
+    if (lanes_where(set, [&](unsigned i) { return steps[i] ^ (i % kHalf * kBytes); }) == 0) {
+      move_half<kBytes>(slots, 0, bytes + lower);
+      move_half<kBytes>(slots, kHalf, bytes + upper);
+      return true;
     }
-    for_each_lane(left, [&](unsigned lane) { move(slots, lane, span.bytes + offsets[lane]); });
+    if (IsStore || set.nonzero(steps.data()) != 0) return false;
+    std::array<std::array<std::byte, kBytes>, 2> values;
+    std::memcpy(&values[0], bytes + lower, kBytes);
+    std::memcpy(&values[1], bytes + upper, kBytes);
+    move_half<0>(slots, 0, values[0].data());
+    move_half<0>(slots, kHalf, values[1].data());
+    return true;
+  }
+
+  template <typename Set>
+  static void broadcast(Set set, Step step, const std::byte* bytes) {
+#pragma GCC unroll 4
+    for (unsigned i = 0; i < Count; ++i) write_to_all(set, step, i, Slot{reinterpret_cast<const Element*>(bytes)[i]});
+  }
+
+  // Inactive lanes load from the `safe` offset.
+  template <typename Set>
+  static void gather(Set set, Step step, const std::byte* bytes, const LaneArray<Address>& offsets, Address safe) {
+    LaneArray<Address> chosen;
+    set.blend(chosen.data(), offsets.data(), make_lanes([&](unsigned) { return safe; }).data(), step.lanes);
+    const auto values = make_lanes([&](unsigned i) -> Slot {
+      return *reinterpret_cast<const Element*>(bytes + static_cast<std::make_signed_t<Address>>(chosen[i]));
+    });
+    write_lanes(set, step.out<Slot>(0), values.data(), step.lanes);
   }
 };
 

@@ -137,6 +137,40 @@ Handler handler_for(Action action, Type type) {
   return atomic_handler<uint16_t>([](uint16_t old, uint16_t b, uint16_t c, bool) { return old == b ? c : old; });
 }
 
+// The slots are pairs of halves, but for the address. An exchange has the immediate set.
+[[gnu::target("cx16")]] void swap_128_bits(const Op& op, std::byte* frame, Lanes lanes, Warp* warp) {
+  constexpr unsigned kWhere = 2, kExpected = 3, kNew = 5;
+  const Step step{op, frame, lanes, warp};
+  warp->note_poll();
+  for (; lanes != 0; lanes &= lanes - 1) {
+    const unsigned lane = std::countr_zero(lanes);
+    const auto pair = [&](unsigned slot) {
+      return step.in<uint64_t>(slot)[lane] | __uint128_t{step.in<uint64_t>(slot + 1)[lane]} << 64;
+    };
+    auto* target =
+        reinterpret_cast<__uint128_t*>(locate(*warp, lane, step.in<DeviceAddress>(kWhere)[lane], 16, 16, true));
+    __uint128_t expected = 0, seen = pair(kExpected);
+    do {
+      expected = seen;
+      seen = __sync_val_compare_and_swap(target, expected, pair(kNew));
+    } while (op.immediate != 0 && seen != expected);
+    step.out<uint64_t>(0)[lane] = seen;
+    step.out<uint64_t>(1)[lane] = seen >> 64;
+  }
+}
+
+void decode_128_bits(Decoder& d, Action action, const Place& place) {
+  Decoder::require(action >= kExchange);
+  const auto half = [&](size_t operand, size_t part) { return d.elements(d.operand(operand), 2)[part]; };
+  const auto read = [&](size_t operand, size_t part) { return d.read(half(operand, part), Type::B64); };
+  const size_t replacement = action == kExchange ? 2 : 3;
+  const Value low = d.temporary(Width::Wide), high = d.temporary(Width::Wide);
+  d.emit({.run = swap_128_bits, .immediate = action == kExchange}, {low, high},
+         {generic_address(d, place), read(2, 0), read(2, 1), read(replacement, 0), read(replacement, 1)});
+  d.write(half(0, 0), low);
+  d.write(half(0, 1), high);
+}
+
 }  // namespace
 
 bool decode_atomic(Decoder& d) {
@@ -148,8 +182,12 @@ bool decode_atomic(Decoder& d) {
   const unsigned count = d.take_vector_size();
   d.take("noftz");
   take_memory_qualifiers(d);
-  const Op op{.run = handler_for(action, type), .immediate = action >= kExchange};
   Place place = d.place(d.operand(address_index), d.take_space());
+  if (type == Type::B128) {
+    decode_128_bits(d, action, place);
+    return true;
+  }
+  const Op op{.run = handler_for(action, type), .immediate = action >= kExchange};
 
   // A vector is atomic element by element.
   std::vector<Value> olds;

@@ -127,9 +127,7 @@ void elect(Decoder& d) {
 
 void active_mask(Decoder& d) {
   const Value mask = d.temporary(width_of(d.take_type()));
-  const Handler run = vector_handler([](auto set, Step step) {
-    write_lanes(set, step.out<Lanes>(0), make_lanes([&](unsigned) { return step.lanes; }).data(), step.lanes);
-  });
+  const Handler run = vector_handler([](auto set, Step step) { write_to_all(set, step, 0, step.lanes); });
   d.emit({.run = run}, {mask});
   d.result(mask);
 }

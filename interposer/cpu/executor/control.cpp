@@ -12,6 +12,14 @@ void trap(Decoder& d) {
   d.emit({.run = scalar_handler([](Step step) { throw Fault{Outcome::Trap, step.first_lane(), "trap"}; })});
 }
 
+void sleep(Decoder& d) {
+  const Handler run = scalar_handler([](Step step) {
+    constexpr uint32_t kLongest = 1'000'000;
+    step.warp->sleep(std::chrono::nanoseconds(std::min(step.in<uint32_t>(0)[step.first_lane()], kLongest)));
+  });
+  d.emit({.run = run}, {}, {d.source(0, d.take_type())});
+}
+
 void branch_by_index(Decoder& d) {
   Decoder::require(d.take("idx") && d.operand(1).is(Kind::TargetList) && !d.instruction().guard);
   const Value index = d.temporary(Width::Word);
@@ -134,9 +142,7 @@ bool decode_control(Decoder& d) {
       d.assign(d.stack_top(), resize(d, d.source(0, d.take_type()), Width::Wide));
       return true;
     case Opcode::Nanosleep:
-      // It may sleep for no time at all.
-      d.take_type();
-      note_poll(d);
+      sleep(d);
       return true;
     case Opcode::Griddepcontrol:
       // A grid starts only after the one before it has ended.

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <condition_variable>
 #include <csignal>
+#include <system_error>
 #include <thread>
 
 #include "interposer/cpu/executor/block.h"
@@ -140,7 +141,7 @@ struct Executor::State {
       Shift shift(job.grid, *worker, threads);
       bool may_ask = is_leader && threads > 1 && job.grid.block_count > 1;
       // A loop inside the first block can be long, so a grid of many threads does not wait to see.
-      uint64_t expected = job.grid.block_count * job.grid.block_threads;
+      const uint64_t expected = job.grid.block_count * job.grid.block_threads;
       do {
         if (may_ask && std::max(expected, worker->instructions) >= kWorthHelp) {
           may_ask = false;
@@ -160,7 +161,8 @@ struct Executor::State {
   void ask_for_help(Job& job) {
     const std::lock_guard lock(mutex);
     job.wants_help = true;
-    while (helpers.size() + 1 < std::min<uint64_t>(threads, job.grid.block_count)) start_helper();
+    for (size_t count = helpers.size() + 1; count < std::min<uint64_t>(threads, job.grid.block_count); ++count)
+      start_helper();
     has_work.notify_all();
   }
 
@@ -170,7 +172,10 @@ struct Executor::State {
     sigfillset(&blocked);
     for (const int synchronous : {SIGSEGV, SIGBUS}) sigdelset(&blocked, synchronous);
     pthread_sigmask(SIG_BLOCK, &blocked, &before);
-    helpers.emplace_back([this] { help(); });
+    try {
+      helpers.emplace_back([this] { help(); });
+    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): the caller of run can do all the work.
+    }
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
   }
 

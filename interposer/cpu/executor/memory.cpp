@@ -31,13 +31,11 @@ void emit_access(Decoder& d, const Place& place, Shape shape, std::span<const Va
   }
 }
 
-template <typename Element>
+template <typename Slot>
 Operation parameter(int64_t offset) {
-  using Slot = std::conditional_t<sizeof(Element) == 8, uint64_t, uint32_t>;
   const Handler run = vector_handler([](auto set, Step step) {
     const auto* bytes = reinterpret_cast<const std::byte*>(step.warp->block().grid().parameters.data());
-    const Slot value = *reinterpret_cast<const Element*>(bytes + step.op.immediate);
-    write_lanes(set, step.out<Slot>(0), make_lanes([&](unsigned) { return value; }).data(), step.lanes);
+    write_to_all(set, step, 0, *reinterpret_cast<const Slot*>(bytes + step.op.immediate));
   });
   return {.run = run, .result = kWidthOf<Slot>, .immediate = offset, .is_foldable = false};
 }

@@ -16,10 +16,8 @@ constexpr uint32_t kWarpsPerMultiprocessor = 64;
 template <typename Read>
 Value uniform(Decoder& d, Read, unsigned axis = 0) {
   using T = std::invoke_result_t<Read, const Warp&, unsigned>;
-  const Handler run = vector_handler([](auto set, Step step) {
-    const T value = Read{}(*step.warp, step.op.immediate);
-    write_lanes(set, step.out<T>(0), make_lanes([&](unsigned) { return value; }).data(), step.lanes);
-  });
+  const Handler run =
+      vector_handler([](auto set, Step step) { write_to_all(set, step, 0, Read{}(*step.warp, step.op.immediate)); });
   return d.apply({.run = run, .result = kWidthOf<T>, .immediate = axis, .is_foldable = false}, {});
 }
 
@@ -43,7 +41,7 @@ Value lane_index(Decoder& d) {
 // The bits of `pattern`, moved up to the lane's own.
 Value lane_mask(Decoder& d, uint32_t pattern) { return shift_left(d, constant(pattern), lane_index(d)); }
 
-// The clock runs at 1 GHz. A loop that reads it is waiting.
+// A loop that reads a clock is waiting.
 template <typename Clock>
 Value nanoseconds(Decoder& d) {
   const Value time = d.temporary(Width::Wide);
@@ -55,6 +53,9 @@ Value nanoseconds(Decoder& d) {
   d.emit({.run = run}, {time});
   return time;
 }
+
+// At 2 GHz, about an H100's rate.
+Value cycles(Decoder& d) { return shift_left(d, nanoseconds<std::chrono::steady_clock>(d), constant(1)); }
 
 Value grid_workspace(Decoder& d) {
   return uniform(d, [](const Warp& warp, unsigned) { return warp.block().grid().launch.grid_workspace; });
@@ -142,9 +143,9 @@ Value read_special(Decoder& d, Special special) {
       return bit_not(d, lane_mask(d, ~1U));
     case Special::Clock:
     case Special::Clock64:
-      return nanoseconds<std::chrono::steady_clock>(d);
+      return cycles(d);
     case Special::ClockHi:
-      return unpack(d, nanoseconds<std::chrono::steady_clock>(d), 1, 32);
+      return unpack(d, cycles(d), 1, 32);
     case Special::Globaltimer:
     case Special::GlobaltimerLo:
       return nanoseconds<std::chrono::system_clock>(d);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 #include <cstdio>
+#include <optional>
+#include <utility>
 
 namespace cuvet::cpu {
 namespace {
@@ -10,22 +12,38 @@ namespace {
 constexpr int kMaxArguments = 32;
 
 template <typename T>
-void append_formatted(std::string& text, const std::string& specification, T value) {
-  const int length = std::snprintf(nullptr, 0, specification.c_str(), value);
-  if (length <= 0) return;
-  const size_t start = text.size();
-  text.resize(start + length);
-  std::snprintf(&text[start], length + 1, specification.c_str(), value);
+std::string formatted(const std::string& specification, T value) {
+  std::string text(std::max(0, std::snprintf(nullptr, 0, specification.c_str(), value)), ' ');
+  std::snprintf(text.data(), text.size() + 1, specification.c_str(), value);
+  return text;
 }
 
+struct Conversion {
+  std::string_view written;
+  std::string start;  // Up to the size.
+  std::string_view size;
+  char letter = 0;
+  bool has_precision_argument = false;
+
+  bool is_one_of(std::string_view letters) const { return letters.find(letter) != std::string_view::npos; }
+  bool is_integer() const { return is_one_of("diouxX"); }
+  bool is_valid() const { return is_one_of("diouxXcfFeEgGaAps"); }
+  bool is_known_to_gpu() const {
+    return !has_precision_argument && (size.empty() || size == "h" || size == "l" || size == "ll");
+  }
+  unsigned bytes() const { return letter == 'c' || (is_integer() && !size.starts_with('l')) ? 4 : 8; }
+};
+
+// A GPU takes no argument for a conversion that it does not know, such as %zu, and leaves it as text. If a known one
+// follows, the unknown one is given its argument, and the known one prints garbage: here, 0.
 class Formatter {
  public:
   Formatter(std::string_view format, PrintfArguments& arguments) : rest_(format), arguments_(arguments) {}
 
   Printed run() {
     while (!rest_.empty()) {
-      printed_.text += take(std::min(rest_.find('%'), rest_.size()));
-      if (!rest_.empty()) convert();
+      printed_.text += take(rest_.find('%'));
+      if (!rest_.empty()) print(take_conversion());
     }
     return std::move(printed_);
   }
@@ -37,70 +55,65 @@ class Formatter {
     return taken;
   }
   std::string_view take_all_of(std::string_view characters) { return take(rest_.find_first_not_of(characters)); }
+  bool take_if(char wanted) { return rest_.starts_with(wanted) && !take(1).empty(); }
 
-  // A GPU stops collecting arguments at a conversion that it does not know, and prints garbage for the rest.
   uint64_t next(unsigned bytes) {
-    if (has_lost_track_) return 0;
     ++printed_.arguments;
     return arguments_.next(bytes);
   }
 
-  std::string take_number() {
-    if (!rest_.starts_with('*')) return std::string(take_all_of("0123456789"));
-    take(1);
-    return std::to_string(static_cast<int32_t>(next(4)));
+  Conversion take_conversion() {
+    constexpr std::string_view kDigits = "0123456789";
+    Conversion conversion{.written = rest_, .start = std::string(take(1))};
+    conversion.start += take_all_of("-+ #0");
+    conversion.start +=
+        take_if('*') ? std::to_string(static_cast<int32_t>(next(4))) : std::string(take_all_of(kDigits));
+    if (take_if('.')) {
+      conversion.has_precision_argument = take_if('*');
+      conversion.start.append(".").append(take_all_of(kDigits));
+    }
+    conversion.size = take_all_of("hlzjtL");
+    if (!rest_.empty()) conversion.letter = take(1)[0];
+    conversion.written.remove_suffix(rest_.size());
+    return conversion;
   }
 
-  void convert() {
-    const std::string_view whole = rest_;
-    std::string specification(take(1));
-    specification += take_all_of("-+ #0");
-    specification += take_number();
-    if (rest_.starts_with('.')) {
-      take(1);
-      const bool is_argument = rest_.starts_with('*');
-      if (const std::string precision = take_number(); !precision.starts_with('-')) specification += '.' + precision;
-      has_lost_track_ |= is_argument;
-    }
-    const std::string_view size = take_all_of("hlzjtL");
-    const char conversion = rest_.empty() ? '\0' : take(1)[0];
-    if (conversion == '%') {
-      printed_.text += '%';
-    } else if (printed_.arguments >= kMaxArguments || !append_argument(specification, size, conversion)) {
-      printed_.text += whole.substr(0, whole.size() - rest_.size());
-    }
-    has_lost_track_ |= !size.empty() && size != "h" && size != "l" && size != "ll";
-  }
-
-  bool append_argument(const std::string& specification, std::string_view size, char conversion) {
-    const auto is_one_of = [&](std::string_view conversions) {
-      return conversions.find(conversion) != std::string_view::npos;
-    };
+  void print(const Conversion& conversion) {
     std::string& text = printed_.text;
-    if (is_one_of("diouxX") && size.starts_with('l')) {
-      append_formatted(text, specification + "ll" + conversion, next(8));
-    } else if (is_one_of("diouxXc")) {
-      const std::string narrowing(
-          size.starts_with('h') && conversion != 'c' ? size.substr(0, size.starts_with("hh") ? 2 : 1) : "");
-      append_formatted(text, specification + narrowing + conversion, static_cast<uint32_t>(next(4)));
-    } else if (is_one_of("fFeEgGaA")) {
-      append_formatted(text, specification + conversion, std::bit_cast<double>(next(8)));
-    } else if (conversion == 'p') {
-      append_formatted(text, specification + conversion, reinterpret_cast<void*>(next(8)));
-    } else if (conversion == 's') {
-      const uint64_t address = next(8);
-      append_formatted(text, specification + conversion,
-                       address == 0 ? "(null)" : arguments_.string_at(address).c_str());
+    if (conversion.letter == '%') {
+      text += '%';
+    } else if (!conversion.is_valid() || printed_.arguments >= kMaxArguments) {
+      text += conversion.written;
+    } else if (!conversion.is_known_to_gpu()) {
+      if (!unknown_) unknown_.emplace(text.size(), conversion);
+      text += conversion.written;
     } else {
-      return false;
+      uint64_t value = next(conversion.bytes());
+      if (const auto skipped = std::exchange(unknown_, std::nullopt)) {
+        const uint64_t taken = std::exchange(value, 0);
+        text.replace(skipped->first, skipped->second.written.size(),
+                     format(skipped->second, skipped->second.is_integer() ? taken : 0));
+      }
+      text += format(conversion, value);
     }
-    return true;
+  }
+
+  std::string format(const Conversion& conversion, uint64_t value) {
+    const auto with = [&](std::string_view size, auto argument) {
+      return formatted(std::string(conversion.start).append(size) + conversion.letter, argument);
+    };
+    if (conversion.letter == 's') return with("", value == 0 ? "(null)" : arguments_.string_at(value).c_str());
+    if (conversion.letter == 'p') return with("", reinterpret_cast<void*>(value));
+    if (conversion.letter == 'c') return with("", static_cast<int>(value));
+    if (!conversion.is_integer()) return with("", std::bit_cast<double>(value));
+    if (conversion.bytes() == 8) return with("l", value);
+    return with(conversion.size == "h" || conversion.size == "hh" ? conversion.size : "", static_cast<uint32_t>(value));
   }
 
   std::string_view rest_;
   PrintfArguments& arguments_;
   Printed printed_;
-  bool has_lost_track_ = false;
+  std::optional<std::pair<size_t, Conversion>> unknown_;  // With its place in the text.
 };
 
 }  // namespace

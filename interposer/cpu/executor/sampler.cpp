@@ -1,7 +1,5 @@
 #include "interposer/cpu/executor/sampler.h"
 
-#include <cstring>
-
 #include "interposer/cpu/executor/floats.h"
 
 namespace cuvet::cpu {
@@ -9,7 +7,6 @@ namespace {
 
 using AddressMode = Texture::AddressMode;
 using Kind = ImageFormat::Kind;
-using Index = std::array<int64_t, 3>;
 
 // Weights have eight fractional bits.
 constexpr int kWeightBits = 8;
@@ -19,9 +16,9 @@ bool gives_floats(const Texture& texture) { return texture.format.kind == Kind::
 
 uint32_t decode_channel(const Texture& texture, const std::byte* bytes) {
   const ImageFormat& format = texture.format;
-  uint32_t bits = 0;
-  std::memcpy(&bits, bytes, std::min<size_t>(format.channel_bytes, sizeof bits));
-  if (format.channel_bytes >= sizeof bits) return bits;
+  if (format.channel_bytes >= 4) return *reinterpret_cast<const uint32_t*>(bytes);
+  const uint32_t bits =
+      format.channel_bytes == 2 ? *reinterpret_cast<const uint16_t*>(bytes) : static_cast<uint8_t>(*bytes);
   if (format.kind == Kind::Float) return std::bit_cast<uint32_t>(Half::widen(bits));
   const unsigned spare = 32 - 8 * format.channel_bytes;
   const int32_t value = format.kind == Kind::Signed ? static_cast<int32_t>(bits << spare) >> spare : bits;
@@ -30,9 +27,8 @@ uint32_t decode_channel(const Texture& texture, const std::byte* bytes) {
   return std::bit_cast<uint32_t>(std::max(-1.0F, static_cast<float>(value) / largest));
 }
 
-// Negative for the border.
+// For an index outside the image; negative for the border.
 int64_t wrap_index(int64_t index, int64_t size, AddressMode mode) {
-  if (index >= 0 && index < size) return index;
   if (mode == AddressMode::Border || size == 0) return -1;
   if (mode == AddressMode::Clamp) return index < 0 ? 0 : size - 1;
   const int64_t period = mode == AddressMode::Wrap ? size : 2 * size;
@@ -40,19 +36,9 @@ int64_t wrap_index(int64_t index, int64_t size, AddressMode mode) {
   return folded < size ? folded : period - 1 - folded;
 }
 
-// Each axis in turn splits every weight in two, so that they stay whole numbers and keep their sum.
-std::array<int64_t, 8> corner_weights(const Index& fixed) {
-  std::array<int64_t, 8> weights{kWholeWeight};
-  for (unsigned split = 0; const unsigned axis : {2, 0, 1}) {
-    for (unsigned corner = 0; corner < weights.size(); ++corner) {
-      if ((corner & ~split) != 0) continue;
-      const int64_t far = (weights[corner] * (fixed[axis] & (kWholeWeight - 1)) + kWholeWeight / 2) >> kWeightBits;
-      weights[corner | 1U << axis] = far;
-      weights[corner] -= far;
-    }
-    split |= 1U << axis;
-  }
-  return weights;
+int64_t floor_of(double value) {
+  const auto whole = static_cast<int64_t>(value);
+  return whole - (static_cast<double>(whole) > value);
 }
 
 // A direction becomes a face, and a point on it.
@@ -68,66 +54,78 @@ TexturePoint project_on_cube(TexturePoint point) {
   return point;
 }
 
+// A line is sampled as a plane one texel high, at its edge, where a border shows.
 class LevelSampler {
  public:
   LevelSampler(const Texture& texture, const TexturePoint& point, size_t level)
-      : texture_(texture), image_(texture.levels[level]), point_(point.is_cube ? project_on_cube(point) : point) {
-    // A line is sampled as a plane one texel high, at its edge, where a border shows.
-    point_.dimensions = std::max(point_.dimensions, 2U);
-  }
+      : texture_(texture), image_(texture.levels[level]), point_(point.is_cube ? project_on_cube(point) : point) {}
 
   Texel sample() const {
     if (!texture_.linear_filter || point_.is_integer || !gives_floats(texture_)) {
-      Index index{};
-      for (unsigned axis = 0; axis < point_.dimensions; ++axis) {
-        index[axis] = point_.is_integer ? static_cast<int32_t>(point_.coordinates[axis]) : std::floor(position(axis));
-      }
-      return fetch(index);
+      return fetch(nearest(0) + nearest(1) + (point_.dimensions == 3 ? nearest(2) : layer()));
     }
-    std::array<double, 4> sum{};
-    const Index fixed = fixed_position();
-    const std::array<int64_t, 8> weights = corner_weights(fixed);
-    for (unsigned corner = 0; corner < weights.size(); ++corner) {
-      if (weights[corner] == 0) continue;
-      const double weight = static_cast<double>(weights[corner]) / kWholeWeight;
-      const Texel texel = fetch_corner(fixed, corner);
-      for (unsigned channel = 0; channel < 4; ++channel) sum[channel] += weight * std::bit_cast<float>(texel[channel]);
-    }
-    Texel blended;
-    for (unsigned channel = 0; channel < 4; ++channel)
-      blended[channel] = std::bit_cast<uint32_t>(static_cast<float>(sum[channel]));
-    return blended;
+    const Between x = between(0), y = between(1), z = point_.dimensions == 3 ? between(2) : Between{layer()};
+    std::array<float, 4> sum{};
+    z.split(kWholeWeight, [&](int64_t slice, int64_t in_slice) {
+      x.split(in_slice, [&](int64_t column, int64_t in_column) {
+        y.split(in_column, [&](int64_t row, int64_t weight) {
+          const auto texel = std::bit_cast<std::array<float, 4>>(fetch(slice + column + row));
+          for (unsigned channel = 0; channel < 4; ++channel)
+            sum[channel] += static_cast<float>(weight) / kWholeWeight * texel[channel];
+        });
+      });
+    });
+    return std::bit_cast<Texel>(sum);
   }
 
   Texel gather(unsigned channel) const {
-    const Index fixed = fixed_position();
-    const auto at = [&](unsigned corner) { return fetch_corner(fixed, corner)[channel]; };
-    return {at(2), at(3), at(1), at(0)};
+    const Between x = between(0), y = between(1);
+    const auto at = [&](int64_t offset) { return fetch(offset + layer())[channel]; };
+    return {at(x.near + y.far), at(x.far + y.far), at(x.far + y.near), at(x.near + y.near)};
   }
 
  private:
+  // An offset in bytes that stays negative whatever others are added to it.
+  static constexpr int64_t kBorder = INT64_MIN / 4;
+
+  // The offsets of the two texels around a position on one axis.
+  struct Between {
+    int64_t near = 0, far = 0, fraction = 0;
+
+    // Weights stay whole numbers, and keep their sum.
+    template <typename Visit>
+    void split(int64_t weight, Visit visit) const {
+      const int64_t of_far = (weight * fraction + kWholeWeight / 2) >> kWeightBits;
+      if (of_far != weight) visit(near, weight - of_far);
+      if (of_far != 0) visit(far, of_far);
+    }
+  };
+
   int64_t size(unsigned axis) const { return axis == 0 ? image_.width : axis == 1 ? image_.height : image_.depth; }
+  int64_t layer() const { return std::min(point_.layer, std::max(image_.depth, 1U) - 1) * image_.slice_pitch; }
 
   // In texels.
   double position(unsigned axis) const {
     constexpr double kFar = 0x1p40;
     const double coordinate = std::bit_cast<float>(point_.coordinates[axis]);
-    const double scale = texture_.normalized_coordinates || point_.is_cube ? static_cast<double>(size(axis)) : 1;
-    return std::isnan(coordinate) ? 0 : std::clamp(std::clamp(coordinate, -kFar, kFar) * scale, -kFar, kFar);
+    const double scaled =
+        texture_.normalized_coordinates || point_.is_cube ? coordinate * static_cast<double>(size(axis)) : coordinate;
+    return std::abs(scaled) < kFar ? scaled : std::isnan(scaled) ? 0 : std::copysign(kFar, scaled);
   }
 
-  // From the centre of the first texel.
-  Index fixed_position() const {
-    Index fixed{};
-    for (unsigned axis = 0; axis < point_.dimensions; ++axis)
-      fixed[axis] = std::floor((position(axis) - 0.5) * kWholeWeight + 0.5);
-    return fixed;
+  int64_t nearest(unsigned axis) const {
+    return offset(axis, point_.is_integer ? static_cast<int32_t>(point_.coordinates[axis]) : floor_of(position(axis)));
   }
 
-  Texel fetch_corner(Index fixed, unsigned corner) const {
-    for (unsigned axis = 0; axis < point_.dimensions; ++axis)
-      fixed[axis] = (fixed[axis] >> kWeightBits) + (corner >> axis & 1);
-    return fetch(fixed);
+  Between between(unsigned axis) const {
+    const int64_t fixed = floor_of((position(axis) - 0.5) * kWholeWeight + 0.5), index = fixed >> kWeightBits;
+    return {offset(axis, index), offset(axis, index + 1), fixed & (kWholeWeight - 1)};
+  }
+
+  int64_t offset(unsigned axis, int64_t index) const {
+    if (index < 0 || index >= size(axis)) index = wrap_index(index, size(axis), address_mode(axis));
+    const size_t texel_bytes = texture_.format.channels * texture_.format.channel_bytes;
+    return index < 0 ? kBorder : index * (axis == 0 ? texel_bytes : axis == 1 ? image_.row_pitch : image_.slice_pitch);
   }
 
   // Only normalised coordinates can wrap or mirror.
@@ -137,37 +135,34 @@ class LevelSampler {
     return texture_.normalized_coordinates || mode == AddressMode::Border ? mode : AddressMode::Clamp;
   }
 
-  Texel fetch(Index index) const {
-    for (unsigned axis = 0; axis < point_.dimensions; ++axis) {
-      index[axis] = wrap_index(index[axis], size(axis), address_mode(axis));
-      if (index[axis] < 0) return texture_.linear_memory ? Texel{} : std::bit_cast<Texel>(texture_.border_color);
-    }
-    if (point_.dimensions < 3) index[2] = std::min(point_.layer, std::max(image_.depth, 1U) - 1);
-    const ImageFormat& format = texture_.format;
-    const std::byte* bytes = image_.bytes + index[2] * image_.slice_pitch + index[1] * image_.row_pitch +
-                             index[0] * format.channels * format.channel_bytes;
-    Texel texel{};
-    for (unsigned channel = 0; channel < std::min(format.channels, 4U); ++channel) {
-      texel[channel] = decode_channel(texture_, bytes + channel * format.channel_bytes);
-    }
-    return texel;
+  Texel fetch(int64_t at) const {
+    if (at < 0) return texture_.linear_memory ? Texel{} : std::bit_cast<Texel>(texture_.border_color);
+    const auto channel = [&](unsigned index) {
+      return index < texture_.format.channels
+                 ? decode_channel(texture_, image_.bytes + at + index * texture_.format.channel_bytes)
+                 : 0;
+    };
+    return {channel(0), channel(1), channel(2), channel(3)};
   }
 
   const Texture& texture_;
   const Image& image_;
-  TexturePoint point_;
+  const TexturePoint point_;
 };
+
+[[gnu::flatten]] Texel sample_level(const Texture& texture, const TexturePoint& point, size_t level) {
+  return LevelSampler(texture, point, level).sample();
+}
 
 }  // namespace
 
 Texel sample(const Texture& texture, const TexturePoint& point) {
-  if (texture.levels.size() == 1) return LevelSampler(texture, point, 0).sample();
+  if (texture.levels.size() == 1) return sample_level(texture, point, 0);
   const float wanted = std::fmin(std::fmax(point.level + texture.level_bias, texture.min_level), texture.max_level);
   const float level = std::fmin(std::fmax(wanted, 0.0F), static_cast<float>(texture.levels.size() - 1));
-  if (!texture.linear_level_filter || !gives_floats(texture))
-    return LevelSampler(texture, point, std::lround(level)).sample();
-  Texel texel = LevelSampler(texture, point, std::floor(level)).sample();
-  const Texel coarser = LevelSampler(texture, point, std::ceil(level)).sample();
+  if (!texture.linear_level_filter || !gives_floats(texture)) return sample_level(texture, point, std::lround(level));
+  Texel texel = sample_level(texture, point, std::floor(level));
+  const Texel coarser = sample_level(texture, point, std::ceil(level));
   const float weight = std::floor((level - std::floor(level)) * kWholeWeight) / kWholeWeight;
   for (unsigned channel = 0; channel < 4; ++channel) {
     texel[channel] = std::bit_cast<uint32_t>(

@@ -49,12 +49,14 @@ struct Baseline {
 struct Avx2 : Baseline {
   template <typename T>
   [[CUVET_AVX2]] static void copy(T* to, const T* from) {
+#pragma GCC unroll 8
     for (unsigned i = 0; i < sizeof(T); ++i) vectors(to)[i] = vectors(from)[i];
   }
   template <typename T>
   [[CUVET_AVX2]] static void blend(T* to, const T* chosen, const T* other, Lanes lanes) {
     const __m256i shifts = sizeof(T) == 4 ? _mm256_setr_epi32(31, 30, 29, 28, 27, 26, 25, 24)
                                           : _mm256_setr_epi32(31, 31, 30, 30, 29, 29, 28, 28);
+#pragma GCC unroll 8
     for (unsigned i = 0; i < sizeof(T); ++i) {
       const __m256i signs = _mm256_sllv_epi32(_mm256_set1_epi32(lanes >> (i * kWarpSize / sizeof(T))), shifts);
       vectors(to)[i] = __m256i(_mm256_blendv_ps(__m256(vectors(other)[i]), __m256(vectors(chosen)[i]), __m256(signs)));
@@ -63,6 +65,7 @@ struct Avx2 : Baseline {
   template <typename T>
   [[CUVET_AVX2]] static Lanes nonzero(const T* values) {
     Lanes zero = 0;
+#pragma GCC unroll 8
     for (unsigned i = 0; i < sizeof(T); ++i) {
       const Lanes part = sizeof(T) == 4
                              ? _mm256_movemask_ps(__m256(_mm256_cmpeq_epi32(vectors(values)[i], __m256i{})))
@@ -88,10 +91,12 @@ struct Avx512 {
   }
   template <typename T>
   [[CUVET_AVX512]] static void copy(T* to, const T* from) {
+#pragma GCC unroll 8
     for (unsigned i = 0; i < sizeof(T) / 2; ++i) vectors(to)[i] = vectors(from)[i];
   }
   template <typename T>
   [[CUVET_AVX512]] static void blend(T* to, const T* chosen, const T* other, Lanes lanes) {
+#pragma GCC unroll 8
     for (unsigned i = 0; i < sizeof(T) / 2; ++i) {
       vectors(to)[i] = sizeof(T) == 4
                            ? _mm512_mask_blend_epi32(lanes >> (i * 16), vectors(other)[i], vectors(chosen)[i])
@@ -133,6 +138,11 @@ void write_lanes(Set, T* to, const T* from, Lanes lanes) {
   } else {
     Set::blend(to, from, to, lanes);
   }
+}
+
+template <typename Set, typename T>
+void write_to_all(Set set, Step step, unsigned slot, T value) {
+  write_lanes(set, step.out<T>(slot), make_lanes([&](unsigned) { return value; }).data(), step.lanes);
 }
 
 namespace detail {

@@ -38,7 +38,7 @@ void Warp::start() {
 
 Warp::Status Warp::run() {
   if (!has_started_) start();
-  for (must_yield_ = false; !must_yield_;) {
+  for (must_yield_ = false; !must_yield_ && !is_asleep();) {
     if (live_ == 0) return status_ = Status::Finished;
     if (at_collective_ != 0) release_collectives(false);
     if (Group* next = furthest_behind()) {
@@ -158,6 +158,16 @@ bool Warp::gives_way(Lanes lanes) {
     had_turn_ |= lanes;
   }
   return true;
+}
+
+void Warp::sleep(std::chrono::nanoseconds time) {
+  wakes_at_ = wakes_at_.value_or(std::chrono::steady_clock::now()) + time;
+  patience_ = 0;
+}
+
+bool Warp::is_asleep() {
+  if (wakes_at_ && std::chrono::steady_clock::now() >= *wakes_at_) wakes_at_.reset();
+  return wakes_at_.has_value();
 }
 
 void Warp::call(Group group) {

@@ -2,6 +2,8 @@
 // early as they can, and one that spins gives way to the others.
 #pragma once
 
+#include <chrono>
+
 #include "interposer/cpu/executor/frame.h"
 #include "interposer/cpu/executor/simd.h"
 
@@ -35,6 +37,9 @@ class Warp {
   // The program may be waiting for another thread, so the loop that it is in should soon give way.
   void note_poll() { has_polled_ = true; }
 
+  // From the end of this loop iteration, or before it finishes, the warp rests for that long.
+  void sleep(std::chrono::nanoseconds time);
+
   // After a fault: the function and the instruction, if any, that caused it.
   Definition faulting_function() const { return running_frame_->routine->definition; }
   const ptx::Instruction* faulting_instruction() const;
@@ -59,6 +64,7 @@ class Warp {
   void transfer(const Op& op, Frame* frame, Lanes lanes);
   void park(const Op* op, Frame* frame, Lanes lanes, Wait wait = Wait::None);
   bool gives_way(Lanes lanes);
+  bool is_asleep();
 
   void call(Group group);
   void enter(const Routine& routine, Group from);
@@ -85,6 +91,7 @@ class Warp {
   bool must_yield_ = false;
   bool is_starving_ = false;  // A time slice has ended since all lanes last ran together.
   Lanes had_turn_ = 0;
+  std::optional<std::chrono::steady_clock::time_point> wakes_at_;
 
   std::array<Group, kWarpSize> groups_;  // All but the one that runs.
   LocalMemory local_;

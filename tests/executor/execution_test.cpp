@@ -207,6 +207,14 @@ TEST(Executor, ReportsTrapsAndBarriersThatCannotComplete) {
   EXPECT_EQ(run_body("setp.lt.u32 %p, %r0, 32; @%p bar.arrive 1, 64; @!%p bar.sync 1, 64;").outcome, Result::Success);
 }
 
+TEST(Executor, SleepsForAtLeastTheTimeAsked) {
+  const std::string body =
+      "mov.u32 %r1, %globaltimer_lo; mov.u32 %r3, 0;"
+      "again: add.u32 %r3, %r3, 1; setp.lt.u32 %p, %r3, 3; @%p nanosleep.u32 500000; @%p bra again;"
+      "mov.u32 %r2, %globaltimer_lo; sub.u32 %r2, %r2, %r1; setp.lt.u32 %p, %r2, 1000000; @%p trap;";
+  EXPECT_EQ(run_body(body).outcome, Result::Success);
+}
+
 TEST(Executor, LinksModulesAndPassesRegisters) {
   const std::string library = kHeader + R"(
     .visible .global .u32 base = 40;

@@ -98,6 +98,8 @@ void add_integer_arithmetic(FormList& forms) {
   forms.add("(add|min|max).(s16x2|u16x2)", "T T T");
   forms.add("(min|max).relu.(s16x2|s32)", "T T T");
   forms.add("(dp4a|dp2a.lo|dp2a.hi).(s32|u32).(s32|u32)", "b32 bits bits b32");
+  forms.add("(vadd|vsub|vabsdiff|vmin|vmax)(2|4).(u32.u32.u32|s32.s32.s32|u32.s32.u32)(|.sat|.add)",
+            "b32 bits bits b32");
   const std::string wide = ".(s32|u32|s64|u64)";
   const std::string add_carry = " addc.u32 %t32, 0, 0; cvt.u16.u32 %r16, %t32;";
   const std::string borrow = " subc.u32 %t32, 0, 0; cvt.u16.u32 %r16, %t32;";

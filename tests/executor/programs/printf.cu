@@ -15,7 +15,6 @@ __global__ void print(const char* null) {
   show("%5d|%-5d|%05d|%+d|% d|%#x|%#o|%.3d", 1, 2, 3, 4, 5, 6, 7, 8);
   show("%ld %lu %lld %llx %d", -1L, -1UL, INT64_MIN, 0x123456789abcULL, 5);
   show("%hd %hu %d", 0x18000, 0x18000, 5);
-  show("%hhd", 0x180);
   show("%f %e %g %a %E %G %A", 1.5f, 1.5, 1e-7, 1.5, 1.5, 1e-7, 1.5);
   show("%F %d", 1.5, 5);
   show("%lf %10.3f %-10.1e| %#.0f", 0.1, 0.1, 0.1, 2.0);

@@ -56,6 +56,11 @@ class Buffer {
   size_t count_;
 };
 
+__global__ void wait_a_while() {
+  for (const long long start = clock64(); clock64() - start < 400000;) {
+  }
+}
+
 // The hash is of the first run's output. REPEATS in the environment says how many more are timed.
 template <typename T, typename Launch>
 void measure(const char* name, const Buffer<T>& output, Launch launch) {
@@ -68,6 +73,8 @@ void measure(const char* name, const Buffer<T>& output, Launch launch) {
   const char* repeats = std::getenv("REPEATS");
   std::vector<float> times(repeats != nullptr ? std::atoi(repeats) : 9);
   for (float& time : times) {
+    // While this runs the host gets ahead, so that its time is left out.
+    wait_a_while<<<1, 1>>>();
     require(cudaEventRecord(start));
     launch();
     require(cudaEventRecord(stop));

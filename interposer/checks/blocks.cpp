@@ -1,6 +1,7 @@
 #include "interposer/checks/blocks.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace cuvet::checks {
 namespace {
@@ -22,7 +23,12 @@ Address Blocks::allocate(std::uint64_t bytes) {
   Address address = padded <= kMaxStockedSize && fills(bytes) ? take_small(padded) : take_large(bytes, padded);
   if (address == 0 && make_room()) address = take_large(bytes, padded);
   if (address == 0) address = take_large(bytes, padded = bytes);
-  if (address != 0) ranges_.insert({.base = address, .size = bytes, .padded = padded, .kind = Range::Kind::Block});
+  if (address == 0) return 0;
+  ranges_.insert({.base = address,
+                  .size = bytes,
+                  .padded = padded,
+                  .kind = Range::Kind::Block,
+                  .unwritten = fills(bytes) ? bytes : 0});
   return address;
 }
 
@@ -39,32 +45,27 @@ Address Blocks::take_large(std::uint64_t bytes, std::uint64_t padded) {
 Address Blocks::take_small(std::uint64_t padded) {
   std::unique_lock lock(mutex_);
   Stock& stock = stocks_[padded];
-  if (stock.blocks.empty()) {
+  if (stock.filled.empty()) {
+    std::vector<Address> batch = std::exchange(stock.used, {});
+    stock_bytes_ -= batch.size() * padded;
     const std::uint64_t room = (kMaxStockBytes - std::min(stock_bytes_, kMaxStockBytes)) / padded;
-    const std::uint64_t wanted = std::min(stock.next_batch, room + 1);
+    const std::uint64_t wanted = batch.empty() ? std::min(stock.next_batch, room + 1) : 0;
     stock.next_batch = std::min(stock.next_batch * 2, kMaxBatch);
     lock.unlock();
-
-    std::vector<Address> batch;
     while (batch.size() < wanted) {
       const Address address = device_.allocate(padded);
       if (address == 0) break;
       batch.push_back(address);
     }
     if (batch.empty()) return 0;
-    std::sort(batch.begin(), batch.end());
-    for (std::size_t first = 0, next = 1; first < batch.size(); first = next++) {
-      while (next < batch.size() && batch[next] == batch[next - 1] + padded) ++next;
-      device_.fill(batch[first], kPattern, (next - first) * padded / 4);
-    }
+    for (const Address address : batch) device_.fill(address, kPattern, padded / 4);
     device_.finish();
-
     lock.lock();
-    stock.blocks.insert(stock.blocks.end(), batch.rbegin(), batch.rend());
+    stock.filled.insert(stock.filled.end(), batch.rbegin(), batch.rend());
     stock_bytes_ += batch.size() * padded;
   }
-  const Address address = stock.blocks.back();
-  stock.blocks.pop_back();
+  const Address address = stock.filled.back();
+  stock.filled.pop_back();
   stock_bytes_ -= padded;
   return address;
 }
@@ -82,14 +83,23 @@ bool Blocks::free(Address address) {
     } else {
       expired.push_back(address);
     }
-    // Many leave at once, so that the next batch finds them side by side and needs one fill.
-    const std::size_t kept = kMaxQuarantineBlocks - (quarantine_.size() > kMaxQuarantineBlocks ? kMaxBatch : 0);
-    for (; quarantine_bytes_ > kMaxQuarantineBytes || quarantine_.size() > kept; quarantine_.pop_front()) {
-      expired.push_back(quarantine_.front().begin);
-      quarantine_bytes_ -= quarantine_.front().end - quarantine_.front().begin;
+    for (; quarantine_bytes_ > kMaxQuarantineBytes || quarantine_.size() > kMaxQuarantineBlocks;
+         quarantine_.pop_front()) {
+      const Span oldest = quarantine_.front();
+      quarantine_bytes_ -= oldest.end - oldest.begin;
+      if (!restock(oldest)) expired.push_back(oldest.begin);
     }
   }
   release(expired);
+  return true;
+}
+
+// It stays marked as freed until it is handed out again.
+bool Blocks::restock(Span block) {
+  const auto stock = stocks_.find(block.end - block.begin);
+  if (stock == stocks_.end() || stock->second.used.size() == kMaxBatch || stock_bytes_ >= kMaxStockBytes) return false;
+  stock->second.used.push_back(block.begin);
+  stock_bytes_ += stock->first;
   return true;
 }
 
@@ -99,7 +109,8 @@ bool Blocks::make_room() {
     const std::lock_guard lock(mutex_);
     for (const Span& block : quarantine_) held.push_back(block.begin);
     for (auto& [padded, stock] : stocks_) {
-      held.insert(held.end(), stock.blocks.begin(), stock.blocks.end());
+      held.insert(held.end(), stock.filled.begin(), stock.filled.end());
+      held.insert(held.end(), stock.used.begin(), stock.used.end());
       stock = {};
     }
     quarantine_.clear();

@@ -24,14 +24,16 @@ class Blocks {
   bool fills(std::uint64_t bytes) const { return policy_.check_initialization && bytes <= traits_.largest_fill; }
 
  private:
-  // Filled blocks of one size that the program has not had yet. They share the wait for their fill.
+  // Small blocks of one size, which are filled in batches to share the wait for that.
   struct Stock {
-    std::vector<Address> blocks;  // the last goes first
+    std::vector<Address> filled;  // the last goes first
+    std::vector<Address> used;    // back from the quarantine
     std::uint64_t next_batch = 1;
   };
 
   Address take_small(std::uint64_t padded);
   Address take_large(std::uint64_t bytes, std::uint64_t padded);
+  bool restock(Span block);
   void release(const std::vector<Address>& blocks);
 
   const Policy& policy_;

@@ -44,7 +44,8 @@ bool is_selected(const Policy& policy, const std::string& kernel) {
   return (policy.only_kernels.empty() || any_matches(policy.only_kernels)) && !any_matches(policy.skip_kernels);
 }
 
-CheckedModule::CheckedModule(const Policy& policy, std::vector<ptx::Module> originals, bool takes_limits) {
+CheckedModule::CheckedModule(const Policy& policy, std::vector<ptx::Module> originals,
+                             const std::optional<ptx::Tailoring>& tailoring) {
   for (ptx::Module& module : originals) {
     checks.push_back(
         ptx::add_checks(module, {.bounds = policy.check_bounds,
@@ -52,7 +53,7 @@ CheckedModule::CheckedModule(const Policy& policy, std::vector<ptx::Module> orig
                                  .initialization = policy.check_initialization,
                                  .selects = [&](const std::string& name) { return is_selected(policy, name); },
                                  .unit = static_cast<std::uint32_t>(units.size()),
-                                 .takes_limits = takes_limits}));
+                                 .tailoring = tailoring}));
     units.push_back(std::make_shared<const ptx::Module>(std::move(module)));
   }
 }

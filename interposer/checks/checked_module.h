@@ -17,7 +17,8 @@ bool is_selected(const Policy& policy, const std::string& kernel);
 // Device code with checks added.
 struct CheckedModule {
   // The units are linked together: one for an ordinary fatbin, several for -rdc=true. Throws ptx::Error.
-  CheckedModule(const Policy& policy, std::vector<ptx::Module> originals, bool takes_limits = false);
+  CheckedModule(const Policy& policy, std::vector<ptx::Module> originals,
+                const std::optional<ptx::Tailoring>& tailoring = {});
 
   // What to run in place of the originals, with the same kernels, parameters and variables.
   std::vector<std::shared_ptr<const ptx::Module>> units;

@@ -18,7 +18,7 @@ class Device {
   // Zeroed host memory that kernels reach at the same address, kept as long as the device; null on failure.
   virtual void* allocate_mapped(std::uint64_t bytes) = 0;
 
-  // `bytes` may be reused as soon as this returns.
+  // Each stays within one allocation. `bytes` may be reused as soon as this returns.
   virtual void write(Address to, std::span<const std::byte> bytes) = 0;
   virtual void fill(Address to, std::uint32_t word, std::uint64_t words) = 0;
   // Returns once earlier writes and fills are done.

@@ -1,6 +1,7 @@
 #include "interposer/checks/device_checks.h"
 
 #include <cstring>
+#include <utility>
 
 #include "interposer/checks/blocks.h"
 #include "interposer/checks/bounds_table.h"
@@ -9,7 +10,17 @@
 
 namespace cuvet::checks {
 
+namespace {
+
 namespace protocol = ptx::protocol;
+
+Address pointer_at(const Bytes& arguments, std::uint32_t offset) {
+  Address pointer = 0;
+  if (offset + sizeof pointer <= arguments.size()) std::memcpy(&pointer, &arguments[offset], sizeof pointer);
+  return pointer;
+}
+
+}  // namespace
 
 struct DeviceChecks::State {
   State(Recorder& recorder, Device& checked, DeviceTraits traits)
@@ -86,7 +97,8 @@ DeviceChecks::Block DeviceChecks::block_at(Address address) const {
 
 void DeviceChecks::add(Address address, std::uint64_t bytes, bool piece) {
   const Range::Kind kind = piece ? Range::Kind::Piece : Range::Kind::Whole;
-  state_->ranges.insert({.base = address, .size = bytes, .padded = bytes, .kind = kind});
+  state_->ranges.insert(
+      {.base = address, .size = bytes, .padded = bytes, .kind = kind, .unwritten = piece ? 0 : bytes});
 }
 
 void DeviceChecks::remove(Address address) {
@@ -141,19 +153,33 @@ void DeviceChecks::prepare_launch(KernelId kernel) {
   state_->written_version.store(version, std::memory_order_release);
 }
 
-void DeviceChecks::work_out_limits(std::span<const ptx::Limit> limits, const Bytes& arguments,
+bool DeviceChecks::work_out_limits(std::span<const ptx::Limit> limits, const Bytes& arguments,
                                    protocol::Bounds* bounds) const {
   Address pointer = 0;
-  Span usable;
+  std::optional<Range> range;
   for (const ptx::Limit& limit : limits) {
-    const Address previous = pointer;
-    std::memcpy(&pointer, &arguments.at(limit.argument_offset), sizeof pointer);
-    if (pointer != previous) usable = state_->ranges.meant_by(pointer);
-    const bool has_room = usable.end != usable.begin && pointer % limit.alignment == 0;
-    *bounds++ = has_room ? protocol::Bounds{static_cast<std::int64_t>(usable.begin) - limit.low,
-                                            static_cast<std::int64_t>(usable.end) - limit.high}
+    const Address previous = std::exchange(pointer, pointer_at(arguments, limit.argument_offset));
+    if (pointer != previous) range = state_->ranges.meant_by(pointer);
+    if (limit.is_written && range && range->unwritten != 0) return false;
+    const bool has_room = range && !range->freed && pointer % limit.alignment == 0;
+    *bounds++ = has_room ? protocol::Bounds{static_cast<std::int64_t>(range->base) - limit.low,
+                                            static_cast<std::int64_t>(range->base + range->size) - limit.high}
                          : protocol::Bounds{1, 0};
   }
+  return true;
+}
+
+void DeviceChecks::note_written(Address to, std::uint64_t bytes, Address from) {
+  state_->ranges.mark_written({to, to + bytes}, from);
+}
+
+std::vector<std::uint32_t> DeviceChecks::written_arguments(const Bytes& arguments) const {
+  std::vector<std::uint32_t> offsets;
+  for (std::uint32_t offset = 0; offset + sizeof(Address) <= arguments.size(); offset += sizeof(Address)) {
+    const std::optional<Range> range = state_->ranges.meant_by(pointer_at(arguments, offset));
+    if (range && range->unwritten == 0) offsets.push_back(offset);
+  }
+  return offsets;
 }
 
 void DeviceChecks::watch_red_zones(KernelId kernel, std::span<const Word> arguments) {

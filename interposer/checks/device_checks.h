@@ -65,8 +65,13 @@ class DeviceChecks {
   void name_kernel(const std::string& name, KernelId kernel);
   // Before each launch, and with 0 before each graph launch. Cheap unless memory was allocated or freed since the last.
   void prepare_launch(KernelId kernel);
-  // Gives a kernel that takes limits one Bounds for each.
-  void work_out_limits(std::span<const ptx::Limit> limits, const Bytes& arguments, ptx::protocol::Bounds* bounds) const;
+  // Gives a kernel that takes limits one Bounds for each. False if one of them counts on memory having been written,
+  // and that is not known.
+  bool work_out_limits(std::span<const ptx::Limit> limits, const Bytes& arguments, ptx::protocol::Bounds* bounds) const;
+  // After a copy from `from`, or a memset if that is 0.
+  void note_written(Address to, std::uint64_t bytes, Address from);
+  // The offsets of the arguments that point to memory which copies and memsets have written all over.
+  std::vector<std::uint32_t> written_arguments(const Bytes& arguments) const;
   // For a launch with no checks inside: the next drain() looks at the red zones of the blocks in its arguments.
   void watch_red_zones(KernelId kernel, std::span<const Word> arguments);
   // Before a call that waited returns, and at exit: publishes the counts of repeated violations. It costs one load in

@@ -53,19 +53,27 @@ bool synchronizes_grid(const ptx::Module& module, const ptx::Function& kernel) {
 
 }  // namespace
 
-std::uint32_t register_limit(const ptx::Module& module, const ptx::Function& kernel, std::uint32_t original) {
+std::uint32_t register_limit(const ptx::Module& module, const ptx::Function& kernel, std::uint32_t original_registers,
+                             std::uint32_t block_threads) {
+  constexpr std::uint32_t kUsualThreads = 256;
   const std::uint32_t kSpareRegisters = getenv("X_SLACK") ? atoi(getenv("X_SLACK")) : 16;
   const ptx::Directive* bound = kernel.directive("maxntid");
   if (bound == nullptr) bound = kernel.directive("reqntid");
-  const std::uint32_t threads = bound != nullptr ? product_of(bound) : 1024;
-  std::uint32_t warps = round_up(threads, kWarpsAcrossFiles) / kWarpsAcrossFiles;
-  if (const ptx::Directive* blocks = kernel.directive("minnctapersm"); blocks != nullptr && bound != nullptr) {
-    warps = round_up(round_up(threads, 32) * product_of(blocks), kWarpsAcrossFiles) / kWarpsAcrossFiles;
+  const std::uint32_t most_threads = block_threads != 0 ? block_threads : bound != nullptr ? product_of(bound) : 1024;
+  const auto warps_for = [](std::uint32_t threads, std::uint32_t blocks) -> std::uint32_t {
+    return round_up(round_up(threads, 32) * blocks, kWarpsAcrossFiles) / kWarpsAcrossFiles;
+  };
+  if (original_registers == 0) {
+    const ptx::Directive* blocks = kernel.directive("minnctapersm");
+    return registers_for(warps_for(most_threads, blocks != nullptr && bound != nullptr ? product_of(blocks) : 1));
   }
-  if (original == 0) return registers_for(warps);
-  // Spilling a few registers costs less than running fewer threads.
-  const std::uint32_t spare = synchronizes_grid(module, kernel) ? 0 : kSpareRegisters;
-  return registers_for(std::max(std::min(warps, warps_per_file(original)), warps_per_file(original + spare)));
+  const std::uint32_t before = warps_per_file(std::max(original_registers, kFewestRegisters));
+  if (synchronizes_grid(module, kernel)) return registers_for(before);
+  // Spilling a few registers costs less than running much fewer blocks.
+  const std::uint32_t threads = block_threads != 0 || bound != nullptr ? most_threads : kUsualThreads;
+  const std::uint32_t blocks = before * kWarpsAcrossFiles / round_up(threads, 32);
+  const std::uint32_t needed = std::max(warps_for(most_threads, 1), warps_for(threads, blocks - blocks / 4));
+  return registers_for(std::max(std::min(needed, before), warps_per_file(original_registers + kSpareRegisters)));
 }
 
 ProgramParts::ProgramParts(const Policy& policy, std::vector<ptx::Module> units,
@@ -96,24 +104,26 @@ bool ProgramParts::needs_shared_part() const {
 }
 
 Part ProgramParts::shared_part() const {
-  if (is_whole_) return rewrite(units_, registers_, false);
+  if (is_whole_) return rewrite(units_, registers_, {});
   const ptx::Module& module = units_[0];
   ptx::Reached kept{std::vector(module.functions.size(), true), std::vector(module.variables.size(), true)};
   for (std::size_t index = 0; index < module.functions.size(); ++index) {
     kept.functions[index] = !module.functions[index].is_kernel || is_shared(module.functions[index].name);
   }
-  return rewrite({ptx::extract(module, kept)}, registers_, false);
+  return rewrite({ptx::extract(module, kept)}, registers_, {});
 }
 
-Part ProgramParts::own_part(const std::string& kernel, std::uint32_t registers, bool takes_limits) const {
+Part ProgramParts::own_part(const std::string& kernel, std::uint32_t registers,
+                            const std::optional<ptx::Tailoring>& tailoring) const {
   const std::uint32_t index = units_[0].find_function(kernel);
   if (index == ptx::kNone) throw ptx::Error("its module's PTX does not have it");
-  return rewrite({ptx::extract(units_[0], ptx::reached_from(units_[0], {index}))}, {{kernel, registers}}, takes_limits);
+  return rewrite({ptx::extract(units_[0], ptx::reached_from(units_[0], {index}))}, {{kernel, registers}}, tailoring);
 }
 
 Part ProgramParts::rewrite(std::vector<ptx::Module> units, const std::map<std::string, std::uint32_t>& registers,
-                           bool takes_limits) const {
+                           const std::optional<ptx::Tailoring>& tailoring) const {
   Part part{.function_registers = kMostRegisters};
+  const std::uint32_t threads = tailoring ? tailoring->block[0] * tailoring->block[1] * tailoring->block[2] : 0;
   bool has_functions = false;
   for (ptx::Module& module : units) {
     for (ptx::Function& function : module.functions) {
@@ -121,7 +131,8 @@ Part ProgramParts::rewrite(std::vector<ptx::Module> units, const std::map<std::s
       if (!function.is_kernel || !function.is_defined) continue;
       const auto known = registers.find(function.name);
       if (function.directive("maxnreg") == nullptr) {
-        const std::uint32_t limit = register_limit(module, function, known != registers.end() ? known->second : 0);
+        const std::uint32_t limit =
+            register_limit(module, function, known != registers.end() ? known->second : 0, threads);
         function.directives.push_back({"maxnreg", {limit}});
       }
       part.function_registers = std::min(part.function_registers, product_of(function.directive("maxnreg")));
@@ -129,7 +140,7 @@ Part ProgramParts::rewrite(std::vector<ptx::Module> units, const std::map<std::s
   }
   // A kernel has as many registers as any function that it calls, and the slow path would take all that it may.
   if (!has_functions) part.function_registers = std::min(part.function_registers, kFewestRegisters);
-  CheckedModule checked(policy_, std::move(units), takes_limits);
+  CheckedModule checked(policy_, std::move(units), tailoring);
   for (const auto& unit : checked.units) part.texts.push_back(ptx::print(*unit));
   part.checks = std::move(checked.checks);
   return part;

@@ -28,11 +28,12 @@ class ProgramParts {
 
   // Both throw ptx::Error.
   Part shared_part() const;
-  Part own_part(const std::string& kernel, std::uint32_t registers, bool takes_limits) const;
+  Part own_part(const std::string& kernel, std::uint32_t registers,
+                const std::optional<ptx::Tailoring>& tailoring) const;
 
  private:
   Part rewrite(std::vector<ptx::Module> units, const std::map<std::string, std::uint32_t>& registers,
-               bool takes_limits) const;
+               const std::optional<ptx::Tailoring>& tailoring) const;
 
   const Policy& policy_;
   std::vector<ptx::Module> units_;
@@ -41,8 +42,9 @@ class ProgramParts {
   std::set<std::string> shared_kernels_;
 };
 
-// The most registers that a checked kernel may use and still launch wherever the original did, whose count is 0 if it
-// is not known.
-std::uint32_t register_limit(const ptx::Module& module, const ptx::Function& kernel, std::uint32_t original);
+// The most registers that a checked kernel may use and still launch wherever the original did, with nearly as many
+// blocks at a time. Either number is 0 if it is not known.
+std::uint32_t register_limit(const ptx::Module& module, const ptx::Function& kernel, std::uint32_t original_registers,
+                             std::uint32_t block_threads);
 
 }  // namespace cuvet::checks

@@ -46,6 +46,18 @@ void Ranges::mark_freed(Address base) {
   }
 }
 
+void Ranges::mark_written(Span span, Address from) {
+  const std::lock_guard lock(mutex_);
+  const auto after = ranges_.upper_bound(span.begin);
+  if (after == ranges_.begin()) return;
+  Range& range = std::prev(after)->second;
+  const Address end = range.base + range.size;
+  if (range.unwritten == 0 || span.begin > end - range.unwritten || span.end > end) return;
+  const auto source = first_reaching(from);
+  if (source != ranges_.end() && source->first <= from && source->second.unwritten != 0) return;
+  range.unwritten = std::min(range.unwritten, end - span.end);
+}
+
 std::optional<Range> Ranges::find(Address address) const {
   const std::lock_guard lock(mutex_);
   const auto found = first_reaching(address);
@@ -53,15 +65,16 @@ std::optional<Range> Ranges::find(Address address) const {
   return found->second;
 }
 
-Span Ranges::meant_by(Address pointer) const {
+std::optional<Range> Ranges::meant_by(Address pointer) const {
   constexpr std::uint64_t kFurthestShift = 128;
   const std::lock_guard lock(mutex_);
   const auto after = ranges_.upper_bound(pointer);
   if (after != ranges_.begin()) {
     const Range& range = std::prev(after)->second;
-    if (pointer - range.base <= range.size) return range.usable();
+    if (pointer - range.base <= range.size) return range;
   }
-  return after != ranges_.end() && after->first - pointer < kFurthestShift ? after->second.usable() : Span{};
+  return after != ranges_.end() && after->first - pointer < kFurthestShift ? std::optional(after->second)
+                                                                           : std::nullopt;
 }
 
 Span Ranges::gap_around(Address address) const {

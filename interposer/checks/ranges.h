@@ -39,6 +39,7 @@ struct Range {
   Kind kind = Kind::Whole;
   bool freed = false;
   std::uint64_t retired = 0;
+  std::uint64_t unwritten = 0;  // the last so many bytes may hold the fill pattern
 
   Span usable() const { return {base, freed ? base : base + size}; }
   Address limit() const { return base + padded; }
@@ -52,11 +53,13 @@ class Ranges {
   void insert(const Range& range);
   void erase(Address base);
   void mark_freed(Address base);
+  // For a copy from `from`, or a memset if that is 0.
+  void mark_written(Span span, Address from);
   // The range that holds `address`, or whose red zone does.
   std::optional<Range> find(Address address) const;
   // The memory that a pointer most likely stands for: what it points into or just past, or else what it lies just
   // before, as the base of an array that counts from one does.
-  Span meant_by(Address pointer) const;
+  std::optional<Range> meant_by(Address pointer) const;
   // The addresses around `address`, which no range holds, that no range holds either.
   Span gap_around(Address address) const;
 

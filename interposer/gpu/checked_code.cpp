@@ -77,7 +77,6 @@ std::string compile(const checks::Part& part) {
 }
 
 std::string compile_cached(const checks::Part& part) {
-  if (getenv("X_DIRECT")) return part.texts[0];
   int driver = 0;
   CUVET_DRIVER(cuDriverGetVersion)(&driver);
   const std::string source =
@@ -179,17 +178,16 @@ std::shared_ptr<LoadedPart> CheckedCode::shared_part() {
   return shared_;
 }
 
-std::shared_ptr<LoadedPart> CheckedCode::part_for(const KernelSeen& kernel, bool takes_limits) {
+void CheckedCode::expect_checkable(const std::string& kernel) {
   if (problem_) throw *problem_;
-  if (parts_->is_shared(kernel.name)) {
-    if (shared_part() == nullptr && shared_problem_) throw *shared_problem_;
-    return shared_;
-  }
-  if (!checks::is_selected(cuvet_recorder()->policy(), kernel.name)) return nullptr;
-  const std::lock_guard lock(mutex_);
-  std::shared_ptr<LoadedPart>& part = own_parts_[{kernel.name, takes_limits}];
-  if (part == nullptr) part = load([&] { return parts_->own_part(kernel.name, kernel.registers, takes_limits); });
-  return part;
+  if (is_shared(kernel) && shared_part() == nullptr && shared_problem_) throw *shared_problem_;
+}
+
+std::shared_ptr<LoadedPart> CheckedCode::part_for(const KernelSeen& kernel,
+                                                  const std::optional<ptx::Tailoring>& tailoring) {
+  if (is_shared(kernel.name)) return shared_part();
+  if (kernel.status == KernelStatus::Filtered) return nullptr;
+  return load([&] { return parts_->own_part(kernel.name, kernel.registers, tailoring); });
 }
 
 CUlibrary CheckedCode::variables() { return !problem_ && shared_part() != nullptr ? shared_->library() : nullptr; }

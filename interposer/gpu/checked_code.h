@@ -42,8 +42,10 @@ class CheckedCode {
  public:
   static CheckedCode& of(Module& module);
 
-  // The part that has the kernel; null if it needs none. Throws Uncheckable.
-  std::shared_ptr<LoadedPart> part_for(const KernelSeen& kernel, bool takes_limits);
+  // Throws Uncheckable if it is known already that the kernel cannot be checked.
+  void expect_checkable(const std::string& kernel);
+  // The part that has the kernel; null if it needs none. A shared part is not tailored. Throws Uncheckable.
+  std::shared_ptr<LoadedPart> part_for(const KernelSeen& kernel, const std::optional<ptx::Tailoring>& tailoring);
   bool is_shared(const std::string& kernel) const { return parts_ && parts_->is_shared(kernel); }
   // The library whose variables stand in for the module's, or null.
   CUlibrary variables();
@@ -59,9 +61,6 @@ class CheckedCode {
   std::once_flag shared_made_;
   std::optional<Uncheckable> shared_problem_;
   std::shared_ptr<LoadedPart> shared_;
-
-  std::mutex mutex_;
-  std::map<std::pair<std::string, bool>, std::shared_ptr<LoadedPart>> own_parts_;
 };
 
 }  // namespace cuvet::gpu

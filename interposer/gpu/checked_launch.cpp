@@ -14,23 +14,42 @@
 
 namespace cuvet::gpu {
 
-// A kernel's checked copies. The one that takes limits is quicker; a graph needs the other, which looks its bounds up
-// each time that it runs.
+// A kernel's checked copies. Those tailored to a launch are quicker; a graph needs the general one, which looks its
+// bounds up each time that it runs.
 class CheckedKernel {
  public:
   struct Copy {
-    std::shared_ptr<LoadedPart> part;
     CUfunction function = nullptr;  // null if the original is to run
-    std::span<const ptx::Limit> limits;
-    std::uint64_t attributes_seen = 0;
+    bool takes_limits = false;
   };
 
-  // Throws Uncheckable the first time that it fails.
-  Copy copy_for(const Kernel& kernel, CheckedContext& context, bool takes_limits);
+  CheckedKernel(const Kernel& kernel, CheckedCode& code) : kernel_(kernel), code_(code) {}
+
+  bool is_shared() const { return code_.is_shared(kernel_.seen.name); }
+  Copy general_copy(CheckedContext& context);
+  // Fills in `limits`, if the copy takes any.
+  Copy tailored_copy(CheckedContext& context, const Launch& launch, ptx::protocol::Bounds* limits);
 
  private:
+  struct Loaded {
+    CUfunction function = nullptr;
+    std::uint64_t attributes_seen = 0;
+  };
+  struct Variant {
+    std::optional<ptx::Tailoring> tailoring;
+    std::shared_ptr<LoadedPart> part;  // null if the original is to run
+    std::span<const ptx::Limit> limits;
+    std::map<std::uint64_t, Loaded> loaded;  // by context
+  };
+
+  Variant make_variant(const std::optional<ptx::Tailoring>& tailoring) const;
+  Copy ready(Variant& variant, CheckedContext& context) const;
+
+  const Kernel& kernel_;
+  CheckedCode& code_;
   std::mutex mutex_;
-  std::map<std::pair<std::uint64_t, bool>, Copy> copies_;  // by context
+  std::optional<Variant> general_;
+  std::vector<Variant> tailored_;
 };
 
 namespace {
@@ -47,6 +66,14 @@ CUfunction original_function(const Kernel& kernel) {
   auto* function = static_cast<CUfunction>(const_cast<void*>(kernel.handle));
   if (kernel.is_kernel_handle) CUVET_DRIVER(cuKernelGetFunction)(&function, reinterpret_cast<CUkernel>(function));
   return function;
+}
+
+void remember_original(const Kernel& kernel, CUfunction checked) {
+  Originals& originals = immortal<Originals>();
+  const std::lock_guard lock(originals.mutex);
+  originals.handles[checked] = {original_function(kernel), kernel.is_kernel_handle
+                                                               ? static_cast<CUkernel>(const_cast<void*>(kernel.handle))
+                                                               : nullptr};
 }
 
 void copy_attributes(CUfunction from, CUfunction to) {
@@ -71,15 +98,6 @@ void report_unchecked(const Kernel& kernel, const Uncheckable& problem) {
   cuvet_recorder()->add_kernel(std::move(seen));
 }
 
-CheckedKernel::Copy copy_to_run(const Kernel& kernel, CheckedContext& context, bool takes_limits) {
-  try {
-    return kernel.checked->copy_for(kernel, context, takes_limits);
-  } catch (const Uncheckable& problem) {
-    report_unchecked(kernel, problem);
-    return {};
-  }
-}
-
 // Where a launch function has the kernel and the pointers to its arguments.
 struct Places {
   std::size_t function, values;
@@ -88,15 +106,17 @@ struct Places {
 CUresult launch_directly(const DriverCall& call, const Launch& launch, CheckedContext& context) {
   const Places places = call.hook.name == "cuLaunchKernelEx" ? Places{1, 2} : Places{0, 9};
   auto* const* given = call.argument<void* const*>(places.values);
-  const CheckedKernel::Copy copy = copy_to_run(*call.kernel, context, given != nullptr && !call.record->captured);
+  CheckedKernel& kernel = *call.kernel->checked;
+  std::array<ptx::protocol::Bounds, ptx::kMaxLimits> limits;
+  const bool can_tailor = given != nullptr && !call.record->captured && !kernel.is_shared();
+  const CheckedKernel::Copy copy =
+      can_tailor ? kernel.tailored_copy(context, launch, limits.data()) : kernel.general_copy(context);
   if (copy.function == nullptr) return call.forward();
 
   DriverCall swapped{call.hook, call.arguments};
   swapped.arguments[places.function] = reinterpret_cast<RawArgument>(copy.function);
-  std::array<ptx::protocol::Bounds, ptx::kMaxLimits> limits;
   std::vector<void*> values;
-  if (!copy.limits.empty()) {
-    context.checks().work_out_limits(copy.limits, launch.arguments, limits.data());
+  if (copy.takes_limits) {
     values.reserve(call.kernel->seen.parameters.size() + 1);
     values.assign(given, given + call.kernel->seen.parameters.size());
     values.push_back(limits.data());
@@ -104,8 +124,7 @@ CUresult launch_directly(const DriverCall& call, const Launch& launch, CheckedCo
   }
   const CUresult result = forward_making_room(swapped);
   // The original does not see the variables of a shared part, so it cannot stand in for one.
-  if (result == CUDA_SUCCESS || call.record->captured ||
-      CheckedCode::of(*call.kernel->module).is_shared(call.kernel->seen.name)) {
+  if (result == CUDA_SUCCESS || call.record->captured || kernel.is_shared()) {
     return result;
   }
   const CUresult original = call.forward();
@@ -123,7 +142,7 @@ std::size_t node_argument(const DriverHook& hook) {
 }
 
 CUresult set_node(const DriverCall& call, CheckedContext& context) {
-  const CheckedKernel::Copy copy = copy_to_run(*call.kernel, context, false);
+  const CheckedKernel::Copy copy = call.kernel->checked->general_copy(context);
   if (copy.function == nullptr) return call.forward();
   const std::size_t index = node_argument(call.hook);
   DriverCall swapped{call.hook, call.arguments};
@@ -171,47 +190,79 @@ CUresult get_variable(DriverCall& call) {
 
 }  // namespace
 
-CheckedKernel::Copy CheckedKernel::copy_for(const Kernel& kernel, CheckedContext& context, bool takes_limits) {
-  const std::lock_guard lock(mutex_);
-  const auto [entry, is_new] = copies_.try_emplace({context.id(), takes_limits});
-  Copy& copy = entry->second;
-  if (is_new && (copy.part = CheckedCode::of(*kernel.module).part_for(kernel.seen, takes_limits)) != nullptr) {
-    copy.limits = copy.part->limits_of(kernel.seen.name);
-    copy.function = copy.part->function(context, kernel.seen.name);
-    Originals& originals = immortal<Originals>();
-    const std::lock_guard originals_lock(originals.mutex);
-    originals.handles[copy.function] = {
-        original_function(kernel),
-        kernel.is_kernel_handle ? static_cast<CUkernel>(const_cast<void*>(kernel.handle)) : nullptr};
+CheckedKernel::Variant CheckedKernel::make_variant(const std::optional<ptx::Tailoring>& tailoring) const {
+  Variant variant{tailoring};
+  try {
+    variant.part = code_.part_for(kernel_.seen, tailoring);
+    if (variant.part != nullptr) variant.limits = variant.part->limits_of(kernel_.seen.name);
+  } catch (const Uncheckable& problem) {
+    report_unchecked(kernel_, problem);
+  }
+  return variant;
+}
+
+CheckedKernel::Copy CheckedKernel::ready(Variant& variant, CheckedContext& context) const {
+  if (variant.part == nullptr) return {};
+  const auto [entry, is_new] = variant.loaded.try_emplace(context.id());
+  Loaded& loaded = entry->second;
+  if (is_new) {
+    try {
+      loaded.function = variant.part->function(context, kernel_.seen.name);
+      context.checks().name_kernel(kernel_.seen.name, kernel_.seen.id);
+      remember_original(kernel_, loaded.function);
+    } catch (const Uncheckable& problem) {
+      report_unchecked(kernel_, problem);
+    }
   }
   const std::uint64_t changes = attribute_changes.load(std::memory_order_acquire);
-  if (copy.function != nullptr && copy.attributes_seen != changes) {
-    if (copy.attributes_seen == 0 && kernel.seen.id != 0)
-      context.checks().name_kernel(kernel.seen.name, kernel.seen.id);
-    copy_attributes(original_function(kernel), copy.function);
-    if (kernel.seen.id != 0) copy.attributes_seen = changes;
+  if (loaded.function != nullptr && std::exchange(loaded.attributes_seen, changes) != changes) {
+    copy_attributes(original_function(kernel_), loaded.function);
   }
-  return copy;
+  return {loaded.function, !variant.limits.empty()};
+}
+
+CheckedKernel::Copy CheckedKernel::general_copy(CheckedContext& context) {
+  const std::lock_guard lock(mutex_);
+  if (!general_) general_ = make_variant({});
+  return ready(*general_, context);
+}
+
+CheckedKernel::Copy CheckedKernel::tailored_copy(CheckedContext& context, const Launch& launch,
+                                                 ptx::protocol::Bounds* limits) {
+  // Each takes a compilation. The one after these counts on nothing, and so fits every launch.
+  constexpr std::size_t kMaxFitted = 3;
+  const std::array block = {launch.block.x, launch.block.y, launch.block.z};
+  const auto fits = [&](const Variant& variant) {
+    const bool has_shape = variant.tailoring->block == block || variant.tailoring->block[0] == 0;
+    return has_shape && context.checks().work_out_limits(variant.limits, launch.arguments, limits);
+  };
+  const std::lock_guard lock(mutex_);
+  auto variant = std::find_if(tailored_.begin(), tailored_.end(), fits);
+  for (; variant == tailored_.end(); variant = std::find_if(tailored_.begin(), tailored_.end(), fits)) {
+    // The original refuses such a launch.
+    const std::uint64_t threads = std::uint64_t{block[0]} * block[1] * block[2];
+    if (threads == 0 || threads > kernel_.seen.max_threads) return {};
+    tailored_.push_back(make_variant(tailored_.size() < kMaxFitted
+                                         ? ptx::Tailoring{block, context.checks().written_arguments(launch.arguments)}
+                                         : ptx::Tailoring{}));
+  }
+  return ready(*variant, context);
 }
 
 void add_checks(Kernel& kernel) {
   KernelSeen& seen = kernel.seen;
   if (seen.status == KernelStatus::Library) return;
-  const bool is_selected = checks::is_selected(cuvet_recorder()->policy(), seen.name);
   try {
-    const std::shared_ptr<CheckedContext> context = CheckedContext::current();
-    if (kernel.module == nullptr || context == nullptr) {
-      throw Uncheckable{"cuvet did not see its module being loaded"};
-    }
-    auto checked = std::make_shared<CheckedKernel>();
-    checked->copy_for(kernel, *context, !any_capture_began());
-    kernel.checked = std::move(checked);
+    if (kernel.module == nullptr) throw Uncheckable{"cuvet did not see its module being loaded"};
+    CheckedCode& code = CheckedCode::of(*kernel.module);
+    code.expect_checkable(seen.name);
+    kernel.checked = std::make_shared<CheckedKernel>(kernel, code);
     seen.status = KernelStatus::Checked;
   } catch (const Uncheckable& problem) {
     seen.reason = problem.reason;
     seen.remedy = problem.remedy;
   }
-  if (!is_selected) seen.status = KernelStatus::Filtered;
+  if (!checks::is_selected(cuvet_recorder()->policy(), seen.name)) seen.status = KernelStatus::Filtered;
 }
 
 CUresult run_launch(DriverCall& call, const Launch& launch) {

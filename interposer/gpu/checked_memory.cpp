@@ -18,6 +18,12 @@ bool leaves_its_block(const Region& region, const Extent& extent) {
   return !block.live || start - block.base > block.size || region.span(extent) > block.size - (start - block.base);
 }
 
+void note_written(const DriverCall& call, const Region& to, const Extent& extent, Address from) {
+  if (call.record->captured || to.opaque) return;
+  CheckedContext::for_each(
+      [&](CheckedContext& context) { context.checks().note_written(to.pointer.address, extent.width, from); });
+}
+
 void track(CheckedContext& context, const DriverCall& call, const Allocate& allocate) {
   const bool is_piece = allocate.family == Family::Registered || allocate.family == Family::Mapped;
   const Address address = is_piece ? allocate.out.address : *reinterpret_cast<const Address*>(allocate.out.address);
@@ -113,6 +119,7 @@ CUresult run_copy(DriverCall& call, const Copy& copy) {
   if (leaves_its_block(copy.to, copy.extent) || leaves_its_block(copy.from, copy.extent))
     return CUDA_ERROR_INVALID_VALUE;
   const CUresult result = call.forward();
+  if (result == CUDA_SUCCESS) note_written(call, copy.to, copy.extent, copy.from.pointer.address);
   const bool is_download = copy.direction == Direction::DeviceToHost || copy.direction == Direction::Inferred;
   if (result != CUDA_SUCCESS || call.record->captured || !is_download) return result;
   CheckedContext::for_each([&](CheckedContext& context) {
@@ -124,7 +131,10 @@ CUresult run_copy(DriverCall& call, const Copy& copy) {
 }
 
 CUresult run_memset(DriverCall& call, const Memset& memset) {
-  return leaves_its_block(memset.to, memset.extent) ? CUDA_ERROR_INVALID_VALUE : call.forward();
+  if (leaves_its_block(memset.to, memset.extent)) return CUDA_ERROR_INVALID_VALUE;
+  const CUresult result = call.forward();
+  if (result == CUDA_SUCCESS) note_written(call, memset.to, memset.extent, 0);
+  return result;
 }
 
 std::optional<CUresult> run_memory_query(DriverCall& call) {

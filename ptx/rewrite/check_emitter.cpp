@@ -101,12 +101,13 @@ void CheckEmitter::test_allocation(const Instruction& leader, const Group& group
   const int64_t displacement = leader.operands[check.access.operand].value;
   const Limit limit{check.extent.argument_offset.value_or(0),
                     check.alignment == Check::Alignment::OfOrigin ? check.access.width : 1, displacement + group.low,
-                    displacement + group.high};
+                    displacement + group.high, group.counts_on_written};
   std::pair range(check.extent.begin, check.extent.end);
   if (check.extent.argument_offset && has_room_for(limit)) {
     range = load_limit(limit);
   } else {
-    if (check.extent.argument_offset) range = load_limit({limit.argument_offset});
+    if (check.extent.argument_offset)
+      range = load_limit({.argument_offset = limit.argument_offset, .is_written = limit.is_written});
     if (limit.alignment != 1) test_alignment(leader, check, valid);
     range = {code_.offset(range.first, -limit.low), code_.offset(range.second, -limit.high)};
   }
@@ -148,6 +149,13 @@ void CheckEmitter::run_if(const Instruction& instruction, const Operand& allowed
   code_.append(std::move(guarded));
 }
 
+Operand CheckEmitter::is_early_block() {
+  constexpr int64_t kEarlyBlocks = 32;
+  const Operand x = code_.compute(Type::B32, "mov.u32", {Operand::special(Special::CtaidX)});
+  const Operand y = code_.compute(Type::B32, "mov.u32", {Operand::special(Special::CtaidY)});
+  return code_.compute(Type::Pred, "setp.lt.u32", {code_.compute(Type::B32, "or.b32", {x, y}), number(kEarlyBlocks)});
+}
+
 // Of a wider value the low word, since padding comes last.
 Operand CheckEmitter::low_bits(const Operand& value, uint32_t bytes) {
   Operand word = code_.resize(value, Type::B32);
@@ -160,9 +168,9 @@ void CheckEmitter::load_and_test(const Instruction& instruction, const Check& ch
   const uint32_t bytes = size_of(check.access.type);
   Operand word;
   if (check.access.kind == MemoryAccess::Kind::Atomic) {
-    word = code_.fresh(Type::B32);
-    run_if(Instruction::make(load_word(check), {word, instruction.operands[check.access.operand]}, instruction.guard),
-           valid);
+    word = code_.compute(Type::B32, "mov.b32", {number(0)});
+    code_.emit(load_word(check), {word, instruction.operands[check.access.operand]},
+               check.samples_value ? code_.both(guard, is_early_block()) : guard);
   } else {
     // The load may overwrite its own address.
     const Operand address = bytes == 1 ? address_of(instruction, check, check.tested_lane) : Operand{};

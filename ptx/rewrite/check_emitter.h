@@ -31,6 +31,7 @@ class CheckEmitter {
   bool has_room_for(const Limit& limit) const;
   std::pair<Operand, Operand> load_limit(const Limit& limit);
   Operand address_of(const Instruction& instruction, const Check& check, int64_t constant = 0);
+  Operand is_early_block();
   Operand low_bits(const Operand& value, uint32_t bytes);
   Operand bytes_read(const Instruction& copy, uint32_t width);
   Operand decide(const Instruction& instruction, const Check& check);

@@ -78,37 +78,36 @@ Number Number::constant(int64_t value) {
   return {value, value, std::min<uint32_t>(std::countr_zero(static_cast<uint64_t>(value)), kMaxZeros)};
 }
 
-// Only stable registers get a range, so all that changes from pass to pass is that alignments fall.
-Numbers::Numbers(const Module& module, const Flow& flow, const Origins& origins)
-    : module_(module), flow_(flow), origins_(origins), known_(flow.function.registers.size()) {
+// A range that still grows after the first pass belongs to a loop, and is given up.
+Numbers::Numbers(const Module& module, const Flow& flow, const Origins& origins, std::array<uint32_t, 3> block)
+    : module_(module), flow_(flow), origins_(origins), block_(block), known_(flow.function.registers.size()) {
   for (const uint32_t parameter : flow.function.parameters) {
     if (const uint32_t reg = flow.function.variables[parameter].reg; reg != kNone) known_[reg].is_set = true;
   }
-  for (bool changed = true; changed;) {
+  for (bool changed = true, is_first = true; changed; is_first = false) {
     changed = false;
-    for (const uint32_t block : flow.cfg.order()) {
-      for (uint32_t at = flow.cfg.blocks()[block].begin; at < flow.cfg.blocks()[block].end; ++at) {
+    for (const uint32_t index : flow.cfg.order()) {
+      for (uint32_t at = flow.cfg.blocks()[index].begin; at < flow.cfg.blocks()[index].end; ++at) {
         const Instruction& instruction = flow.function.body[at];
-        for_each_written(instruction, [&](uint32_t reg) { changed |= update(reg, instruction); });
+        for_each_written(instruction, [&](uint32_t reg) { changed |= update(reg, instruction, !is_first); });
       }
     }
   }
 }
 
-bool Numbers::update(uint32_t reg, const Instruction& definition) {
+bool Numbers::update(uint32_t reg, const Instruction& definition, bool gives_up_ranges) {
   const Type type = flow_.function.registers[reg].type;
   if (!is_integer(type)) return false;
   Number value = value_of(definition);
-  Number offset = offset_of(definition);
+  const Number offset = offset_of(definition);
   value = fitted(value.min, value.max, value.zeros, size_of(type));
-  if (!flow_.is_stable(reg)) {
-    value = any(size_of(type), value.zeros);
-    offset = any(8, offset.zeros);
-  }
   Known& known = known_[reg];
   const Known before = known;
-  known = {before.is_set ? either(before.value, value) : value, before.is_set ? either(before.offset, offset) : offset,
-           true};
+  const auto join = [&](Number old, Number added, uint32_t bytes) {
+    const Number both = before.is_set ? either(old, added) : added;
+    return gives_up_ranges && (both.min != old.min || both.max != old.max) ? any(bytes, both.zeros) : both;
+  };
+  known = {join(before.value, value, size_of(type)), join(before.offset, offset, 8), true};
   return !before.is_set || before.value != known.value || before.offset != known.offset;
 }
 
@@ -141,6 +140,9 @@ Number Numbers::offset(const Operand& operand) const {
 Number Numbers::special(Special which) const {
   if (which == Special::Laneid) return {0, 31};
   if (which > Special::NtidZ) return {};
+  if (const int64_t size = block_[static_cast<size_t>(which) % 3]; size != 0) {
+    return which <= Special::TidZ ? Number{0, size - 1, size == 1 ? Number::kMaxZeros : 0} : Number::constant(size);
+  }
   const Directive* limit = flow_.function.directive("maxntid");
   if (limit == nullptr) limit = flow_.function.directive("reqntid");
   int64_t threads = limit == nullptr ? 1024 : 1;
@@ -162,7 +164,8 @@ Number Numbers::value_of(const Instruction& definition) const {
   if (!is_plain_integer(definition)) return {};
   const Type type = definition.type();
   const auto source = [&](size_t index) {
-    return index < definition.operands.size() ? value(definition.operands[index]) : Number{};
+    const Number number = index < definition.operands.size() ? value(definition.operands[index]) : Number{};
+    return definition.opcode == Opcode::Cvt ? number : fitted(number.min, number.max, number.zeros, size_of(type));
   };
   const Number a = source(1);
   const Number b = source(2);
@@ -196,11 +199,22 @@ Number Numbers::value_of(const Instruction& definition) const {
     case Opcode::Or:
     case Opcode::Xor:
       return combined(a, b);
+    case Opcode::Div:
+      return a.min >= 0 && b.min > 0 ? Number{a.min / b.max, a.max / b.min} : Number{};
+    case Opcode::Bfe:
+      return is_unsigned(type) && source(3).min >= 0 && source(3).max < 31 ? Number{0, (1 << source(3).max) - 1}
+                                                                           : Number{};
     case Opcode::Rem:
       return b.min > 0 && (a.min >= 0 || is_unsigned(type)) ? Number{0, b.max - 1} : Number{};
-    case Opcode::Selp:
     case Opcode::Min:
-    case Opcode::Max:
+    case Opcode::Max: {
+      if (!is_signed(type) && (a.min < 0 || b.min < 0)) return either(a, b);
+      const auto pick = [&](int64_t x, int64_t y) {
+        return definition.opcode == Opcode::Min ? std::min(x, y) : std::max(x, y);
+      };
+      return {pick(a.min, b.min), pick(a.max, b.max), std::min(a.zeros, b.zeros)};
+    }
+    case Opcode::Selp:
       return either(a, b);
     default:
       return {};
@@ -211,6 +225,7 @@ Number Numbers::offset_of(const Instruction& definition) const {
   const uint32_t carriers = origins_.carriers(definition);
   const std::vector<Operand>& operands = definition.operands;
   if (carriers == 0) return definition.opcode == Opcode::Mov ? Number{} : Number::constant(0);
+  if (definition.opcode == Opcode::Selp && carriers == 0b110) return either(offset(operands[1]), offset(operands[2]));
   if (!std::has_single_bit(carriers) || !is_plain_integer(definition)) return {};
   const int carrier = std::countr_zero(carriers);
   const Number carried = offset(operands[carrier]);

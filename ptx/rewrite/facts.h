@@ -38,7 +38,8 @@ struct Number {
 // The range and alignment of each integer register, and of its distance from the pointer that it is derived from.
 class Numbers {
  public:
-  Numbers(const Module& module, const Flow& flow, const Origins& origins);
+  // `block` is the shape of every block, or zeros.
+  Numbers(const Module& module, const Flow& flow, const Origins& origins, std::array<uint32_t, 3> block);
 
   // Of a register, constant, variable or Address.
   Number value(const Operand& operand) const;
@@ -51,7 +52,7 @@ class Numbers {
     bool is_set = false;
   };
 
-  bool update(uint32_t reg, const Instruction& definition);
+  bool update(uint32_t reg, const Instruction& definition, bool gives_up_ranges);
   Number special(Special which) const;
   Number value_of(const Instruction& definition) const;
   Number offset_of(const Instruction& definition) const;
@@ -60,6 +61,7 @@ class Numbers {
   const Module& module_;
   const Flow& flow_;
   const Origins& origins_;
+  const std::array<uint32_t, 3> block_;
   std::vector<Known> known_;
 };
 

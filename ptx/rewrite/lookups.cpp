@@ -85,11 +85,12 @@ Lookups::Found Lookups::request(uint32_t at, const MemoryAccess& access) {
   }
   anchor.may_be_window |= access.space == Space::Generic && !(function_.is_kernel && source->is(Kind::Address));
   anchor.users.push_back(at);
+  used_by_[at] = &anchor;
   return {anchor.extent, is_root};
 }
 
 std::optional<uint32_t> Lookups::given_argument(const Operand& source) {
-  if (!takes_limits_ || !source.is(Kind::Address) || given_count_ == kMaxLimits / 2) return std::nullopt;
+  if (!takes_limits_ || !source.is(Kind::Address) || given_count_ == kMaxLimits / 4) return std::nullopt;
   const std::vector<uint32_t> offsets = function_.parameter_offsets();
   if (offsets.back() + (kMaxLimits + 1) * sizeof(protocol::Bounds) > kMaxArgumentBytes) return std::nullopt;
   ++given_count_;
@@ -121,13 +122,14 @@ void Lookups::choose_places() {
   for (const auto& [key, anchor] : anchors_) {
     const bool is_register = anchor.source.is(Kind::Register);
     if (!is_register || flow_.is_stable(anchor.source.index)) {
-      places_.emplace(latest_place(anchor, is_register ? flow_.def_use.only_definition(anchor.source.index) : kNone),
-                      &anchor);
+      const uint32_t definition = is_register ? flow_.def_use.only_definition(anchor.source.index) : kNone;
+      places_.emplace(latest_place(anchor, definition), Place{&anchor, definition});
       continue;
     }
     const auto definitions = flow_.def_use.definitions(anchor.source.index);
-    if (definitions.empty()) places_.emplace(0, &anchor);
-    for (uint32_t at : definitions) {
+    if (definitions.empty()) places_.emplace(0, Place{&anchor});
+    for (const uint32_t defined_at : definitions) {
+      uint32_t at = defined_at;
       // Stepping a pointer keeps its bounds.
       const Instruction& definition = function_.body[at];
       const uint32_t carriers = origins_.carriers(definition);
@@ -138,26 +140,43 @@ void Lookups::choose_places() {
              function_.body[at + 1].space() == Space::Param) {
         ++at;
       }
-      places_.emplace(at + 1, &anchor);
+      places_.emplace(at + 1, Place{&anchor, defined_at});
     }
   }
 }
 
 void Lookups::emit_before(uint32_t at, Builder& code) {
-  for (auto [place, end] = places_.equal_range(at); place != end; ++place) emit(*place->second, code);
+  for (auto [place, end] = places_.equal_range(at); place != end; ++place) emit(place->second, code);
 }
 
-void Lookups::emit(const Anchor& anchor, Builder& code) {
+void Lookups::emit(const Place& place, Builder& code) {
+  const Anchor& anchor = *place.anchor;
   const Extent& extent = anchor.extent;
   const Operand& source = anchor.source;
   code.emit(source.is(Kind::Address) ? "ld.param.u64" : "mov.u64",
             {extent.origin, source.is(Kind::Register) ? code.resize(source, Type::B64) : source});
   if (extent.argument_offset) return;
+  // The nodes of a list or tree mostly share one allocation, and each step would have to wait for its lookup.
+  const auto parent = used_by_.find(place.definition);
+  const bool follows_link = parent != used_by_.end() && parent->second->source.is(Kind::Register) &&
+                            flow_.cfg.in_loop(flow_.cfg.block_of(place.definition));
+  const uint32_t done = follows_link ? function_.add_label() : kNone;
+  if (follows_link) {
+    code.move(extent.begin, parent->second->extent.begin);
+    code.move(extent.end, parent->second->extent.end);
+    const Operand inside = code.compute(Type::Pred, "setp.ge.s64", {extent.origin, extent.begin});
+    code.emit("setp.lt.and.s64", {inside, extent.origin, extent.end, inside});
+    // The bounds of a pointer to local memory take in everything.
+    if (parent->second->may_be_window)
+      code.emit("setp.ne.and.s64", {inside, extent.begin, Operand::integer(0), inside});
+    code.emit("bra", {Operand::label(done)}, when(inside));
+  }
   const Operand bounds = Operand::group(Kind::Vector, {extent.begin, extent.end});
   code.emit("ld.global.nc.v2.u64", {bounds, page_entry(code, support_.directory(code), extent.origin)});
   const Operand has_leaf = code.compute(Type::Pred, "setp.lt.s64", {extent.end, Operand::integer(0)});
   code.emit("ld.global.nc.v2.u64", {bounds, granule_entry(code, extent)}, when(has_leaf));
   if (anchor.may_be_window) widen_for_windows(anchor, code);
+  if (follows_link) code.place(done);
 }
 
 void Lookups::widen_for_windows(const Anchor& anchor, Builder& code) {

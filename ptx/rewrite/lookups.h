@@ -31,11 +31,16 @@ class Lookups {
     std::vector<uint32_t> users;
   };
 
+  struct Place {
+    const Anchor* anchor = nullptr;
+    uint32_t definition = kNone;  // of its register
+  };
+
   Operand trace(Operand address) const;
   std::optional<Operand> root_source(const Root& root) const;
   std::optional<uint32_t> given_argument(const Operand& source);
   uint32_t latest_place(const Anchor& anchor, uint32_t definition) const;
-  void emit(const Anchor& anchor, Builder& code);
+  void emit(const Place& place, Builder& code);
   void widen_for_windows(const Anchor& anchor, Builder& code);
 
   Function& function_;
@@ -45,7 +50,8 @@ class Lookups {
   const bool takes_limits_;
   uint32_t given_count_ = 0;
   std::map<std::tuple<Operand::Kind, uint32_t, int64_t>, Anchor> anchors_;
-  std::multimap<uint32_t, const Anchor*> places_;
+  std::map<uint32_t, const Anchor*> used_by_;
+  std::multimap<uint32_t, Place> places_;
 };
 
 }  // namespace cuvet::ptx

@@ -34,9 +34,9 @@ class Planner {
         checks_(checks),
         flow_(module, function),
         origins_(module, function, flow_.def_use),
-        numbers_(module, flow_, origins_),
+        numbers_(module, flow_, origins_, options.tailoring ? options.tailoring->block : std::array<uint32_t, 3>{}),
         value_uses_(flow_, origins_),
-        lookups_(function, flow_, origins_, support, options.takes_limits && function.is_kernel) {}
+        lookups_(function, flow_, origins_, support, options.tailoring && function.is_kernel) {}
 
   std::vector<Step> run() {
     std::vector<Step> planned(function_.body.size());
@@ -96,6 +96,11 @@ class Planner {
     // A module's own variables start as zeros.
     if (options_.initialization && !variable && check.space <= Space::Global)
       check.tested_lane = lane_to_test(at, access);
+    if (check.tests_value() && is_written(check.extent)) {
+      check.tested_lane = kNone;
+      check.counts_on_written = true;
+    }
+    check.samples_value = access.kind == AccessKind::Atomic && offset.min != offset.max;
     if (!check.tests_address() && !check.tests_value()) return;
     check.site = checks_.sites.size();
     checks_.sites.push_back(describe(instruction, access, origin, variable));
@@ -118,6 +123,12 @@ class Planner {
         check.alignment = Check::Alignment::OfOrigin;
       }
     }
+  }
+
+  bool is_written(const Extent& extent) const {
+    return options_.tailoring && extent.argument_offset &&
+           std::count(options_.tailoring->written_arguments.begin(), options_.tailoring->written_arguments.end(),
+                      *extent.argument_offset) != 0;
   }
 
   uint32_t lane_to_test(uint32_t at, const MemoryAccess& access) {

@@ -29,7 +29,9 @@ struct Check {
   Extent extent;
   Alignment alignment = Alignment::None;
   bool has_narrow_offset = false;
-  uint32_t tested_lane = kNone;  // the loaded value that is compared with the fill pattern
+  uint32_t tested_lane = kNone;    // the loaded value that is compared with the fill pattern
+  bool counts_on_written = false;  // it would have one, but for Tailoring::written_arguments
+  bool samples_value = false;      // only the first blocks compare it, because that takes a load of its own
 
   bool tests_address() const { return extent.kind != Extent::Kind::None || alignment != Alignment::None; }
   bool tests_value() const { return tested_lane != kNone; }

@@ -77,6 +77,7 @@ class RegionFinder {
     uint32_t at = 0;
     uint32_t group = 0;
     int64_t low = 0, high = 0;
+    bool counts_on_written = false;
   };
   struct Scan {
     std::vector<Group> groups;
@@ -172,7 +173,7 @@ class RegionFinder {
                                  (check.access.width <= first.access.width && distance % check.access.width == 0);
       if (leader.value == address.value && first.extent == check.extent && first.access.space == check.access.space &&
           stays_aligned && std::abs(distance) < kWidestGroup && !body_[at].guard) {
-        return Member{at, index, distance, distance + check.access.width};
+        return Member{at, index, distance, distance + check.access.width, check.counts_on_written};
       }
     }
     return std::nullopt;
@@ -202,7 +203,8 @@ class RegionFinder {
       if (member) {
         scan.members.push_back(*member);
       } else if (check.tests_address()) {
-        scan.groups.push_back({at, &check, 0, check.access.width, earliest_place(scan, at, check)});
+        scan.groups.push_back(
+            {at, &check, 0, check.access.width, earliest_place(scan, at, check), check.counts_on_written});
         if (!body_[at].guard) scan.open_groups.emplace_back(scan.groups.size() - 1, address_of(scan, at, check));
       }
       // A byte's test costs a second load, so one stands for its group.
@@ -263,7 +265,27 @@ class RegionFinder {
     return end;
   }
 
+  // A loop whose tests can all come before it is never run twice, so it may overwrite what it likes.
+  std::optional<Region> decide_before_loop(uint32_t begin) const {
+    const Sources* sources = sources_of(begin);
+    if (sources == nullptr || sources->first != sources->last || sources->last < begin) return std::nullopt;
+    Region region{.begin = begin, .end = sources->last + 1, .decision = begin, .has_loop = true};
+    Scan scan;
+    for (uint32_t at = begin; at < sources->last; ++at) {
+      if (!is_pure(body_[at]) && !is_access(at)) return std::nullopt;
+      add_checks(scan, at);
+      follow(scan, at);
+    }
+    gather(scan, region);
+    hoist(region);
+    const bool is_whole =
+        std::all_of(region.groups.begin(), region.groups.end(), [](const Group& group) { return group.is_hoisted; });
+    return region.counted_loop && is_whole && region.value_tests.empty() ? std::optional(std::move(region))
+                                                                         : std::nullopt;
+  }
+
   Region grow(uint32_t begin) const {
+    if (std::optional<Region> loop = decide_before_loop(begin)) return std::move(*loop);
     const uint32_t limit = replayable_until(begin);
     Scan scan;
     for (uint32_t at = begin; at < limit; ++at) {
@@ -284,20 +306,28 @@ class RegionFinder {
     region.decision = region.end == last + 1 && (!tests_value || region.tests_atomic) ? last : region.end;
     if (region.end == last + 1) take_members(scan, takes_next ? limit + 1 : limit, limit, region);
 
-    for (const Member& member : scan.members) {
-      if (member.at >= region.end) break;
-      Group& group = scan.groups[member.group];
-      group.low = std::min(group.low, member.low);
-      group.high = std::max(group.high, member.high);
-    }
-    region.groups = std::move(scan.groups);
-    region.value_tests = std::move(scan.value_tests);
-    std::stable_sort(region.groups.begin(), region.groups.end(),
-                     [](const Group& a, const Group& b) { return a.place < b.place; });
+    gather(scan, region);
     if (region.decision == last && region.value_tests.empty()) decide_early(region);
     find_saved(region);
-    find_loops(region);
+    find_dependences(region);
+    hoist(region);
     return region;
+  }
+
+  void gather(Scan& scan, Region& region) const {
+    region.groups = std::move(scan.groups);
+    region.value_tests = std::move(scan.value_tests);
+    for (uint32_t index = 0; index < region.groups.size(); ++index)
+      region.group_of[region.groups[index].leader] = index;
+    for (const Member& member : scan.members) {
+      if (member.at >= region.end) break;
+      Group& group = region.groups[member.group];
+      group.low = std::min(group.low, member.low);
+      group.high = std::max(group.high, member.high);
+      group.counts_on_written |= member.counts_on_written;
+      region.group_of[member.at] = member.group;
+    }
+    std::erase_if(region.group_of, [&](const auto& entry) { return steps_[entry.first].checks.size() > 1; });
   }
 
   // Extends the region over what follows its last test in the same block, as long as the tests made cover that too.
@@ -315,7 +345,10 @@ class RegionFinder {
   }
 
   // With no value to wait for, the branch can follow the last address test at once.
-  static void decide_early(Region& region) { region.decision = std::min(region.decision, region.groups.back().place); }
+  static void decide_early(Region& region) {
+    region.decision = 0;
+    for (const Group& group : region.groups) region.decision = std::max(region.decision, group.place);
+  }
 
   void find_saved(Region& region) const {
     std::set<uint32_t> seen;
@@ -333,21 +366,53 @@ class RegionFinder {
     region.saved.assign(saved.begin(), saved.end());
   }
 
-  void find_loops(Region& region) const {
+  void find_dependences(Region& region) const {
     for (uint32_t at = region.begin; at < region.decision; ++at) {
       region.has_loop |= sources_of(at) != nullptr && sources_of(at)->last > at;
     }
-    std::set<uint32_t> doubtful;
-    for (size_t known = SIZE_MAX; region.has_loop && known != doubtful.size();) {
-      known = doubtful.size();
+    std::set<uint32_t> loaded;
+    const auto depends = [&](const Instruction& instruction) {
+      bool found = false;
+      for_each_read(instruction, [&](uint32_t reg) { found |= loaded.contains(reg); });
+      return found;
+    };
+    for (size_t known = SIZE_MAX; known != loaded.size();) {
+      known = loaded.size();
       for (uint32_t at = region.begin; at < region.decision; ++at) {
-        bool depends = steps_[at].may_fault || steps_[at].reads != 0;
-        for_each_read(body_[at], [&](uint32_t reg) { depends |= doubtful.contains(reg); });
-        if (!depends) continue;
+        if (!steps_[at].may_fault && steps_[at].reads == 0 && !depends(body_[at])) continue;
         region.loop_may_run_away |= body_[at].opcode == Opcode::Bra;
-        for_each_written(body_[at], [&](uint32_t reg) { doubtful.insert(reg); });
+        for_each_written(body_[at], [&](uint32_t reg) { loaded.insert(reg); });
       }
     }
+    for (Group& group : region.groups) {
+      const Operand& address = body_[group.leader].operands[group.check->access.operand];
+      for_each_register(address, [&](uint32_t reg) { group.is_late |= loaded.contains(reg); });
+    }
+  }
+
+  void hoist(Region& region) const {
+    const Sources* sources = sources_of(region.begin);
+    if (sources == nullptr || sources->first != region.end - 1) return;
+    for (uint32_t at = region.begin + 1; at < region.end - 1; ++at) {
+      // A short loop that the compiler marks is mostly the remainder of one that it unrolled, with too few turns to
+      // gain.
+      if (ends_block(at) || (body_[at].opcode == Opcode::Pragma && region.end - region.begin < kShortBranch)) return;
+    }
+    std::optional<CountedLoop> loop =
+        CountedLoop::find(std::span(body_).subspan(region.begin, region.end - region.begin));
+    if (!loop) return;
+    bool any = false;
+    for (Group& group : region.groups) {
+      const Instruction& leader = body_[group.leader];
+      const uint32_t at = group.leader - region.begin;
+      const Extent& extent = group.check->extent;
+      // Of the turns between, only the distances from the origin are known to be aligned.
+      group.is_hoisted = !leader.guard && group.check->alignment != Check::Alignment::OfAddress &&
+                         loop->moves_evenly(at, leader.operands[group.check->access.operand].elements[0]) &&
+                         !loop->writes(extent.origin);
+      any |= group.is_hoisted;
+    }
+    if (any) region.counted_loop = std::move(loop);
   }
 
   const Flow& flow_;

@@ -9,6 +9,18 @@
 namespace cuvet::ptx {
 namespace {
 
+bool may_fence(const Function& function) {
+  return !function.is_kernel || std::any_of(function.body.begin(), function.body.end(), [](const Instruction& each) {
+    return each.opcode == Opcode::Membar || each.opcode == Opcode::Fence || each.opcode == Opcode::Call;
+  });
+}
+
+bool is_reduction(const Flow& flow, const Instruction& atomic) {
+  return atomic.opcode == Opcode::Atom && atomic.operands[0].is(Operand::Kind::Register) &&
+         flow.def_use.uses(atomic.operands[0].index).empty() && !atomic.has("cas") && !atomic.has("exch") &&
+         !atomic.has("acquire") && !atomic.has("acq_rel");
+}
+
 // Writes a function's new body: its code with quick checks, and after that the careful copy of each region.
 class FunctionRewriter {
  public:
@@ -17,18 +29,19 @@ class FunctionRewriter {
       : function_(function),
         steps_(steps),
         labels_(function.label_positions()),
+        has_fences_(may_fence(function)),
         code_(function),
         emitter_(module, function, support, code_, limits) {}
 
-  void run(const std::vector<Region>& regions) {
+  void run(const Flow& flow, const std::vector<Region>& regions) {
     std::vector<Detour> detours;
     uint32_t next = 0;
     for (const Region& region : regions) {
-      copy(next, region.begin);
-      detours.push_back(emit_quick(region));
+      copy_decided(flow, next, region.begin);
+      detours.push_back(emit_quick(flow, region));
       next = region.end;
     }
-    copy(next, function_.body.size());
+    copy_decided(flow, next, function_.body.size());
     code_.emit("ret", {});
     for (size_t i = 0; i < regions.size(); ++i) emit_careful(regions[i], detours[i]);
     function_.body = code_.take();
@@ -38,14 +51,32 @@ class FunctionRewriter {
   struct Detour {
     uint32_t careful = 0, rejoin = 0;  // labels
     std::vector<Operand> saved;
-    Operand valid, written;  // predicates: no address test has failed, and no value test
   };
 
-  void copy(uint32_t begin, uint32_t end) {
-    for (uint32_t at = begin; at < end; ++at) code_.append(function_.body[at]);
+  // The predicates of the region in hand. Each is cleared by the first test that fails.
+  struct Doubts {
+    Operand early;  // tests of addresses that depend on no load
+    Operand late;   // of other addresses, and of values
+    std::vector<Operand> by_group;
+    bool any = false;
+  };
+
+  // Unless a fence follows, ptxas does not wait for an atomic whose result is unused. The slow path has fences.
+  void copy_decided(const Flow& flow, uint32_t begin, uint32_t end) {
+    for (uint32_t at = begin; at < end; ++at) {
+      Instruction instruction = function_.body[at];
+      if (!has_fences_ && is_reduction(flow, instruction)) {
+        instruction.opcode = Opcode::Red;
+        instruction.mnemonic.replace(0, instruction.name().size(), "red");
+        instruction.operands.erase(instruction.operands.begin());
+      }
+      code_.append(std::move(instruction));
+    }
   }
 
-  Detour emit_quick(const Region& region) {
+  Operand new_predicate() { return code_.compute(Type::Pred, "mov.pred", {Operand::integer(1)}); }
+
+  Detour emit_quick(const Flow& flow, const Region& region) {
     code_.attribute_to(function_.body[region.begin]);
     Detour detour{function_.add_label(), function_.add_label()};
     for (const uint32_t reg : region.saved) {
@@ -54,49 +85,81 @@ class FunctionRewriter {
       function_.registers.back().lanes = original.lanes;
       code_.move(detour.saved.back(), Operand::reg(reg));
     }
-    detour.valid = code_.compute(Type::Pred, "mov.pred", {Operand::integer(1)});
-    if (!region.value_tests.empty()) detour.written = code_.compute(Type::Pred, "mov.pred", {Operand::integer(1)});
+    if (region.counted_loop) test_before_loop(region, *region.counted_loop, detour);
 
-    auto group = region.groups.begin();
-    bool is_in_doubt = region.has_loop;
+    Doubts doubts{new_predicate(), new_predicate(), std::vector<Operand>(region.groups.size()), region.has_loop};
+    std::multimap<uint32_t, uint32_t> groups;
+    for (uint32_t index = 0; index < region.groups.size(); ++index) {
+      if (!region.groups[index].is_hoisted) groups.emplace(region.groups[index].place, index);
+    }
     for (uint32_t at = region.begin; at <= region.decision; ++at) {
-      for (; group != region.groups.end() && group->place == at; ++group) {
-        code_.attribute_to(function_.body[group->leader]);
-        emitter_.test_addresses(function_.body[group->leader], *group, detour.valid);
-        is_in_doubt = true;
-      }
-      const bool tests_value = std::binary_search(region.value_tests.begin(), region.value_tests.end(), at);
-      if (tests_value) {
-        emitter_.load_and_test(function_.body[at], steps_[at].checks.back(), detour.valid, detour.written);
-        is_in_doubt = true;
+      for (auto [next, end] = groups.equal_range(at); next != end; ++next) test_group(region, next->second, doubts);
+      if (std::binary_search(region.value_tests.begin(), region.value_tests.end(), at)) {
+        code_.attribute_to(function_.body[at]);
+        emitter_.load_and_test(function_.body[at], steps_[at].checks.back(), guard_for(region, doubts, at),
+                               doubts.late);
+        doubts.any = true;
       } else if (at < region.decision) {
-        is_in_doubt ? emit_in_doubt(region, detour, at) : code_.append(function_.body[at]);
+        emit_in_doubt(region, detour, doubts, at);
       }
     }
-    leave_if_failed(detour);
-    copy(region.decision, region.end);
+    code_.emit("bra", {Operand::label(detour.careful)}, unless(all_passed(doubts)));
+    copy_decided(flow, region.decision, region.end);
     code_.place(detour.rejoin);
     return detour;
   }
 
-  void emit_in_doubt(const Region& region, const Detour& detour, uint32_t at) {
+  void test_before_loop(const Region& region, const CountedLoop& loop, const Detour& detour) {
+    const Operand valid = new_predicate();
+    const auto ends = loop.emit_ends(function_, code_, valid);
+    for (const Group& group : region.groups) {
+      if (!group.is_hoisted) continue;
+      Instruction leader = function_.body[group.leader];
+      for (const CountedLoop::Turn* turn : {&ends.first, &ends.second}) {
+        leader.operands = (*turn)[group.leader - region.begin];
+        emitter_.test_addresses(leader, group, valid);
+      }
+    }
+    code_.emit("bra", {Operand::label(detour.careful)}, unless(valid));
+  }
+
+  void test_group(const Region& region, uint32_t index, Doubts& doubts) {
+    const Group& group = region.groups[index];
+    code_.attribute_to(function_.body[group.leader]);
+    const Operand& valid = doubts.by_group[index] = group.is_late ? new_predicate() : doubts.early;
+    emitter_.test_addresses(function_.body[group.leader], group, valid);
+    if (group.is_late) code_.emit("and.pred", {doubts.late, doubts.late, valid});
+    doubts.any = true;
+  }
+
+  Operand all_passed(const Doubts& doubts) {
+    return code_.compute(Type::Pred, "and.pred", {doubts.early, doubts.late});
+  }
+
+  // A load needs only a valid address. A store must also not get ahead of a failure.
+  Operand guard_for(const Region& region, const Doubts& doubts, uint32_t at) {
+    const auto group = region.group_of.find(at);
+    const bool is_load = steps_[at].writes == 0 || at == region.decision;
+    if (!is_load || group == region.group_of.end()) return all_passed(doubts);
+    return region.groups[group->second].is_hoisted ? new_predicate() : doubts.by_group[group->second];
+  }
+
+  void emit_in_doubt(const Region& region, const Detour& detour, const Doubts& doubts, uint32_t at) {
     Instruction instruction = function_.body[at];
-    if (steps_[at].may_fault || steps_[at].writes != 0) return emitter_.run_if(instruction, detour.valid);
-    if (instruction.opcode == Opcode::Bra) {
+    code_.attribute_to(instruction);
+    if (doubts.any && (steps_[at].may_fault || steps_[at].writes != 0)) {
+      return emitter_.run_if(instruction, guard_for(region, doubts, at));
+    }
+    if (doubts.any && instruction.opcode == Opcode::Bra) {
       const uint32_t target = labels_[instruction.operands[0].index];
       const bool leaves = target < region.begin || target >= region.decision;
-      if (leaves || (target < at && region.loop_may_run_away)) leave_if_failed(detour);
+      if (leaves || (target < at && region.loop_may_run_away)) {
+        code_.emit("bra", {Operand::label(detour.careful)}, unless(all_passed(doubts)));
+      }
       // Held-back loads may make the lanes of a warp disagree.
       instruction.mnemonic = "bra";
     }
     code_.append(std::move(instruction));
-  }
-
-  void leave_if_failed(const Detour& detour) {
-    const bool tests_values = detour.written.is(Operand::Kind::Register);
-    const Operand passed =
-        tests_values ? code_.compute(Type::Pred, "and.pred", {detour.valid, detour.written}) : detour.valid;
-    code_.emit("bra", {Operand::label(detour.careful)}, unless(passed));
   }
 
   void emit_careful(const Region& region, const Detour& detour) {
@@ -130,6 +193,7 @@ class FunctionRewriter {
   Function& function_;
   const std::vector<Step>& steps_;
   const std::vector<uint32_t> labels_;
+  const bool has_fences_;
   Builder code_;
   CheckEmitter emitter_;
 };
@@ -161,9 +225,10 @@ Checks add_checks(Module& module, const CheckOptions& options) {
     if (!function.is_defined || (callers[index].empty() && !is_exported)) continue;
     checks.functions.push_back({function.name, std::move(callers[index])});
     const std::vector<Step> steps = plan_checks(module, function, options, support, checks);
-    const std::vector<Region> regions = find_regions(Flow(module, function), steps);
+    const Flow flow(module, function);
+    const std::vector<Region> regions = find_regions(flow, steps);
     if (!regions.empty())
-      FunctionRewriter(module, function, support, steps, checks.functions.back().limits).run(regions);
+      FunctionRewriter(module, function, support, steps, checks.functions.back().limits).run(flow, regions);
   }
   checks.uses_heap = options.bounds && support.watch_heap();
   checks.binding = support.finish();

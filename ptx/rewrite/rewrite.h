@@ -10,6 +10,14 @@
 
 namespace cuvet::ptx {
 
+// What holds for every launch of a module's one kernel. Such a kernel gets a last parameter, with a protocol::Bounds
+// for each of its Checks::Function::limits, which saves it the lookups of its arguments and the registers for their
+// bounds.
+struct Tailoring {
+  std::array<uint32_t, 3> block{};          // its shape; zeros if that varies
+  std::vector<uint32_t> written_arguments;  // the offsets of pointers to memory that does not hold the pattern
+};
+
 struct CheckOptions {
   bool bounds = true;
   bool alignment = true;
@@ -18,9 +26,7 @@ struct CheckOptions {
   std::function<bool(const std::string&)> selects;
   // Keeps the added names of modules that are linked together apart.
   uint32_t unit = 0;
-  // Gives each kernel a last parameter, with a protocol::Bounds for each of its Checks::Function::limits. That saves it
-  // the lookups of its arguments, and the registers to keep their bounds in.
-  bool takes_limits = false;
+  std::optional<Tailoring> tailoring;
 };
 
 // One checked access.
@@ -44,6 +50,7 @@ struct Limit {
   uint32_t argument_offset = 0;
   uint32_t alignment = 1;
   int64_t low = 0, high = 0;
+  bool is_written = false;  // the kernel counts on the argument being one of Tailoring::written_arguments
 
   bool operator==(const Limit&) const = default;
 };

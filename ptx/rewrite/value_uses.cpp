@@ -46,6 +46,15 @@ bool computes(Opcode opcode) {
   return std::find(kArithmetic.begin(), kArithmetic.end(), opcode) != kArithmetic.end();
 }
 
+// With -G even arithmetic is a call. A struct, which may have padding, is passed as an array of bytes.
+bool is_scalar_argument(const Function& function, const Instruction& store) {
+  if (store.opcode != Opcode::St || store.space() != Space::Param || !store.operands[0].elements.at(0).is(Kind::Local))
+    return false;
+  const uint32_t variable = store.operands[0].elements[0].index;
+  return function.variables[variable].dimensions.empty() &&
+         std::count(function.results.begin(), function.results.end(), variable) == 0;
+}
+
 uint32_t width_of(const Instruction& access) { return size_of(access.type()) * access.lanes(); }
 
 }  // namespace
@@ -79,6 +88,7 @@ bool ValueUses::is_computed_with(uint32_t reg, uint32_t load, int depth) {
     const bool is_atomic = use.opcode == Opcode::Atom || use.opcode == Opcode::Red;
     if (is_address_of(use, reg) || (is_atomic && !use.has("cas") && !use.has("exch"))) return true;
     if (computes(use.opcode) && has_effect(use, 0)) return true;
+    if (is_scalar_argument(flow_.function, use)) return true;
     if (use.opcode == Opcode::St && is_array_element(load) && is_computed_tile(use)) return true;
     bool found = false;
     if (passes_on(use)) for_each_written(use, [&](uint32_t next) { found |= is_computed_with(next, load, depth + 1); });

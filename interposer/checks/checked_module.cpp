@@ -52,6 +52,7 @@ CheckedModule::CheckedModule(const Policy& policy, std::vector<ptx::Module> orig
                                  .alignment = policy.check_alignment,
                                  .initialization = policy.check_initialization,
                                  .selects = [&](const std::string& name) { return is_selected(policy, name); },
+                                 .is_linked = originals.size() > 1,
                                  .unit = static_cast<std::uint32_t>(units.size()),
                                  .tailoring = tailoring}));
     units.push_back(std::make_shared<const ptx::Module>(std::move(module)));

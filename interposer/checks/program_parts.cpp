@@ -34,6 +34,32 @@ bool is_literal(const ptx::Variable& variable) {
          name.starts_with("__const_$") || name.starts_with("__PRETTY_FUNCTION__");
 }
 
+// ptxas merges neighbouring loads only where it knows their alignment, and code for the linker has only the declared
+// one. Sizes that would need padding are left alone.
+void align_for_wide_loads(std::vector<ptx::Variable>& variables) {
+  constexpr std::uint32_t kWidest = 16;
+  for (ptx::Variable& variable : variables) {
+    const bool is_ours = variable.linkage != ptx::Linkage::Extern || variable.is_dynamic_shared();
+    if (variable.space == ptx::Space::Shared && is_ours && variable.size() % kWidest == 0)
+      variable.align = std::max(variable.align, kWidest);
+  }
+}
+
+bool may_recurse(const ptx::Module& module) {
+  for (std::uint32_t index = 0; index < module.functions.size(); ++index) {
+    std::vector<std::uint32_t> callees;
+    for (const ptx::Instruction& instruction : module.functions[index].body) {
+      if (instruction.opcode != ptx::Opcode::Call) continue;
+      const ptx::Operand& target = *ptx::Call(instruction).target;
+      if (!target.is(ptx::Operand::Kind::Function)) return true;
+      callees.push_back(target.index);
+    }
+    if (!module.functions[index].is_kernel && !callees.empty() && ptx::reached_from(module, callees).functions[index])
+      return true;
+  }
+  return false;
+}
+
 // Only a cooperative launch has a use for the driver's registers.
 bool synchronizes_grid(const ptx::Module& module, const ptx::Function& kernel) {
   const ptx::Reached reached = ptx::reached_from(module, {module.find_function(kernel.name)});
@@ -126,7 +152,10 @@ Part ProgramParts::rewrite(std::vector<ptx::Module> units, const std::map<std::s
   const std::uint32_t threads = tailoring ? tailoring->block[0] * tailoring->block[1] * tailoring->block[2] : 0;
   bool has_functions = false;
   for (ptx::Module& module : units) {
+    align_for_wide_loads(module.variables);
+    part.recurses |= may_recurse(module);
     for (ptx::Function& function : module.functions) {
+      align_for_wide_loads(function.variables);
       has_functions |= function.is_defined && !function.is_kernel;
       if (!function.is_kernel || !function.is_defined) continue;
       const auto known = registers.find(function.name);

@@ -12,6 +12,7 @@ struct Part {
   std::vector<std::string> texts;
   std::vector<ptx::Checks> checks;
   std::uint32_t function_registers = 0;  // the most that a device function may use
+  bool recurses = false;                 // so the driver cannot tell how much stack it needs
 };
 
 // Splits device code into parts that are compiled apart, so that only the kernels that are launched cost anything.

@@ -55,7 +55,7 @@ class AnyContext {
   bool borrowed_ = false;
 };
 
-std::string compile(const checks::Part& part) {
+std::string compile(const checks::Part& part, std::string device_runtime) {
   const AnyContext context;
   std::array<char, 1024> log{};
   std::array options = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, CU_JIT_MAX_REGISTERS};
@@ -69,6 +69,11 @@ std::string compile(const checks::Part& part) {
                                                         text.size() + 1, nullptr, 1, &options.back(), &values.back());
     require(result, "compile", log.data());
   }
+  if (!device_runtime.empty()) {
+    require(CUVET_DRIVER(cuLinkAddData)(state, CU_JIT_INPUT_CUBIN, device_runtime.data(), device_runtime.size(),
+                                        nullptr, 0, nullptr, nullptr),
+            "link");
+  }
   void* cubin = nullptr;
   std::size_t size = 0;
   const CUresult result = CUVET_DRIVER(cuLinkComplete)(state, &cubin, &size);
@@ -76,22 +81,25 @@ std::string compile(const checks::Part& part) {
   return {static_cast<const char*>(cubin), size};
 }
 
-std::string compile_cached(const checks::Part& part) {
+std::string compile_cached(const checks::Part& part, const std::string& device_runtime) {
   int driver = 0;
   CUVET_DRIVER(cuDriverGetVersion)(&driver);
-  const std::string source =
-      fmt::format("{} {} {}\n{}", driver, current_architecture(), part.function_registers, fmt::join(part.texts, "\n"));
+  const std::string source = fmt::format("{} {} {}\n{}{}", driver, current_architecture(), part.function_registers,
+                                         fmt::join(part.texts, "\n"), device_runtime);
   const checks::CodeCache cache(cuvet_recorder()->policy().cache_dir);
   if (std::optional<std::string> cubin = cache.find(source)) return std::move(*cubin);
-  std::string cubin = compile(part);
+  std::string cubin = compile(part, device_runtime);
   cache.store(source, cubin);
   return cubin;
 }
 
+// It has the kernels behind cudaMemcpyAsync in device code.
+bool is_device_runtime(const std::string& cubin) { return cubin.find("memcpy_3d_device") != std::string::npos; }
+
 template <typename Make>
-std::shared_ptr<LoadedPart> load(Make make_part) {
+std::shared_ptr<LoadedPart> load(Make make_part, const std::string& device_runtime = {}) {
   try {
-    return std::make_shared<LoadedPart>(make_part());
+    return std::make_shared<LoadedPart>(make_part(), device_runtime);
   } catch (const std::exception& error) {
     throw Uncheckable{fmt::format("checks could not be added to it ({})", error.what())};
   }
@@ -99,9 +107,9 @@ std::shared_ptr<LoadedPart> load(Make make_part) {
 
 }  // namespace
 
-LoadedPart::LoadedPart(checks::Part part) {
+LoadedPart::LoadedPart(checks::Part part, const std::string& device_runtime) : recurses_(part.recurses) {
   const BesideCaptures beside;
-  cubin_ = compile_cached(part);
+  cubin_ = compile_cached(part, device_runtime);
   checks_ = std::move(part.checks);
   require(CUVET_DRIVER(cuLibraryLoadData)(&library_, cubin_.data(), nullptr, nullptr, 0, nullptr, nullptr, 0), "load");
 }
@@ -130,6 +138,7 @@ CUfunction LoadedPart::function(CheckedContext& context, const std::string& kern
   if (!bound_contexts_.contains(context.id()) && !context.checks().bind(checks_, address_of)) {
     throw Uncheckable{"the device had no memory left for the checks' tables", "leave 64 MiB free"};
   }
+  if (recurses_) context.deepen_stack();
   bound_contexts_.insert(context.id());
   return function;
 }
@@ -156,6 +165,10 @@ void CheckedCode::read(const Module& module) try {
   std::vector<ptx::Module> units;
   for (const ptx::Bytes unit : image.unlinked.empty() ? std::vector{image.main} : image.unlinked) {
     const ptx::Choice choice = ptx::choose(unit, architecture);
+    if (choice.cubin && !image.unlinked.empty() && is_device_runtime(choice.cubin->contents())) {
+      device_runtime_ = choice.cubin->contents();
+      continue;
+    }
     if (!choice.problem.empty()) {
       problem_ = {choice.problem, choice.fix};
       return;
@@ -170,7 +183,7 @@ void CheckedCode::read(const Module& module) try {
 std::shared_ptr<LoadedPart> CheckedCode::shared_part() {
   std::call_once(shared_made_, [&] {
     try {
-      if (parts_->needs_shared_part()) shared_ = load([&] { return parts_->shared_part(); });
+      if (parts_->needs_shared_part()) shared_ = load([&] { return parts_->shared_part(); }, device_runtime_);
     } catch (const Uncheckable& problem) {
       shared_problem_ = problem;
     }

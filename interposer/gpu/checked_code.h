@@ -20,7 +20,7 @@ struct Uncheckable {
 class LoadedPart {
  public:
   // Throws Uncheckable.
-  explicit LoadedPart(checks::Part part);
+  LoadedPart(checks::Part part, const std::string& device_runtime);
   LoadedPart(const LoadedPart&) = delete;
   ~LoadedPart();
 
@@ -31,6 +31,7 @@ class LoadedPart {
 
  private:
   std::vector<ptx::Checks> checks_;
+  bool recurses_;
   std::string cubin_;
   CUlibrary library_ = nullptr;
   std::mutex mutex_;
@@ -57,6 +58,7 @@ class CheckedCode {
   std::once_flag read_;
   std::optional<Uncheckable> problem_;  // with the whole module
   std::optional<checks::ProgramParts> parts_;
+  std::string device_runtime_;  // the cubin of libcudadevrt, if the module launches kernels from the device
 
   std::once_flag shared_made_;
   std::optional<Uncheckable> shared_problem_;

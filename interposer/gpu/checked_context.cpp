@@ -118,6 +118,15 @@ CUresult CheckedContext::wait_as_free_does() {
   return stand_in != 0 ? CUVET_DRIVER(cuMemFree)(stand_in) : CUVET_DRIVER(cuCtxSynchronize)();
 }
 
+void CheckedContext::deepen_stack() {
+  constexpr std::size_t kFactor = 3;
+  std::size_t bytes = 0;
+  if (stack_factor_ == 1 && CUVET_DRIVER(cuCtxGetLimit)(&bytes, CU_LIMIT_STACK_SIZE) == CUDA_SUCCESS &&
+      CUVET_DRIVER(cuCtxSetLimit)(CU_LIMIT_STACK_SIZE, bytes * kFactor) == CUDA_SUCCESS) {
+    stack_factor_ = kFactor;
+  }
+}
+
 void CheckedContext::forget_after(CUstream stream, std::uint64_t retired) {
   const std::lock_guard lock(retired_mutex_);
   CUevent event = nullptr;

@@ -44,6 +44,12 @@ class CheckedContext final : public checks::Device {
   CUresult refusal_to_allocate();
   // As cuMemFree does before it frees, with the same errors.
   CUresult wait_as_free_does();
+  // Checked functions have larger frames, so recursion gets a multiple of the stack that the program asks for.
+  void deepen_stack();
+  void stack_was_set() {
+    if (stack_factor_.exchange(1) != 1) deepen_stack();
+  }
+  std::size_t stack_factor() const { return stack_factor_; }
   // Forgets retired memory once `stream` has got this far.
   void forget_after(CUstream stream, std::uint64_t retired);
   void forget_reached();
@@ -65,6 +71,7 @@ class CheckedContext final : public checks::Device {
   const std::uint64_t id_;
   std::once_flag stream_made_;
   CUstream stream_ = nullptr;
+  std::atomic<std::size_t> stack_factor_ = 1;
 
   std::mutex retired_mutex_;
   std::deque<std::pair<CUevent, std::uint64_t>> retired_;

@@ -67,6 +67,19 @@ CUresult query_free_memory(const DriverCall& call) {
   return result;
 }
 
+CUresult get_or_set_stack(const DriverCall& call, bool is_set) {
+  const std::shared_ptr<CheckedContext> context = CheckedContext::current();
+  if (context == nullptr || call.argument<CUlimit>(is_set ? 0 : 1) != CU_LIMIT_STACK_SIZE) return call.forward();
+  const CUresult result = forward_making_room(call);
+  if (result != CUDA_SUCCESS) return result;
+  if (is_set) {
+    context->stack_was_set();
+  } else {
+    *call.argument<std::size_t*>(0) /= context->stack_factor();
+  }
+  return result;
+}
+
 }  // namespace
 
 CUresult forward_making_room(const DriverCall& call) {
@@ -140,6 +153,7 @@ CUresult run_memset(DriverCall& call, const Memset& memset) {
 std::optional<CUresult> run_memory_query(DriverCall& call) {
   const std::string_view name = call.hook.name;
   if (name == "cuMemGetInfo") return query_free_memory(call);
+  if (name == "cuCtxGetLimit" || name == "cuCtxSetLimit") return get_or_set_stack(call, name == "cuCtxSetLimit");
   if (name == "cuPointerGetAttributes") {
     return query_pointer(call, 3, {call.argument<const CUpointer_attribute*>(1), call.argument<unsigned>(0)},
                          call.argument<void* const*>(2));
@@ -152,6 +166,8 @@ std::optional<CUresult> run_memory_query(DriverCall& call) {
   return query_pointer(call, 2, {&attribute, 1}, &answer);
 }
 
+CUVET_HOOK(cuCtxGetLimit, pass_through)
+CUVET_HOOK(cuCtxSetLimit, pass_through)
 CUVET_HOOK(cuMemGetInfo_v2, pass_through)
 CUVET_HOOK(cuMemGetAddressRange_v2, pass_through)
 CUVET_HOOK(cuPointerGetAttribute, pass_through)

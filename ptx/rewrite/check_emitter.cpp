@@ -20,7 +20,7 @@ Operand pattern(uint32_t bytes) {
 std::string load_word(const Check& check) { return check.access.space == Space::Global ? "ld.global.u32" : "ld.u32"; }
 
 bool is_fixed(const Extent& extent) {
-  return extent.kind == Extent::Kind::Variable || extent.kind == Extent::Kind::SharedMemory;
+  return extent.kind != Extent::Kind::None && extent.kind != Extent::Kind::Allocation;
 }
 
 uint32_t shape_of(const Check& check) {
@@ -50,6 +50,12 @@ Operand CheckEmitter::address_of(const Instruction& instruction, const Check& ch
 CheckEmitter::Fixed CheckEmitter::fixed_extent(const Check& check, Type type) {
   if (check.extent.kind == Extent::Kind::SharedMemory) {
     return {code_.compute(type, type == Type::B64 ? "mov.u64" : "mov.u32", {number(0)}), support_.shared_end(code_)};
+  }
+  if (check.extent.kind == Extent::Kind::Passed) {
+    const PassedArray& array = check.extent.passed;
+    const Operand pointer = code_.compute(Type::B64, "ld.param.u64", {Operand::address(check.extent.variable)});
+    return {code_.offset(pointer, -array.below),
+            code_.compute(Type::B32, "mov.u32", {number(array.below + array.above)})};
   }
   const Variable& variable = module_.variable(function_, check.extent.variable);
   const Operand size =

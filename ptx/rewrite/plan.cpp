@@ -27,10 +27,12 @@ bool counts(const Instruction& atomic) {
 
 class Planner {
  public:
-  Planner(const Module& module, Function& function, const CheckOptions& options, Support& support, Checks& checks)
+  Planner(const Module& module, Function& function, const CheckOptions& options, const PassedArrays& passed,
+          Support& support, Checks& checks)
       : module_(module),
         function_(function),
         options_(options),
+        passed_(passed),
         checks_(checks),
         flow_(module, function),
         origins_(module, function, flow_.def_use),
@@ -69,6 +71,15 @@ class Planner {
     const bool has_size = (variable.size() != 0 && variable.size() <= INT32_MAX) || variable.is_dynamic_shared();
     const bool fits_space = space == variable.space || (space == Space::Generic && variable.space != Space::Param);
     return has_size && fits_space ? std::optional(named) : std::nullopt;
+  }
+
+  std::optional<Extent> passed_extent(const Operand& address) const {
+    const Origin origin = origins_.of(address);
+    const Root* root = origin.only_root();
+    if (root == nullptr || root->kind != Root::Kind::Parameter || root->offset != 0) return std::nullopt;
+    const std::optional<PassedArray> array = passed_.of(function_.name, root->index);
+    if (!array || function_.variables[root->index].space != Space::Param) return std::nullopt;
+    return Extent{Extent::Kind::Passed, Operand::named(Kind::Local, root->index), *array};
   }
 
   void plan(uint32_t at, const MemoryAccess& access, Step& step) {
@@ -111,6 +122,10 @@ class Planner {
     const Instruction& instruction = function_.body[at];
     if (variable) {
       check.extent = {.kind = Extent::Kind::Variable, .variable = *variable};
+    } else if (const std::optional<Extent> passed = passed_extent(instruction.operands[check.access.operand]);
+               passed && check.space == Space::Generic) {
+      check.extent = *passed;
+      check.space = passed->passed.space;
     } else if (check.space == Space::Shared && !instruction.has("shared::cluster")) {
       check.extent.kind = Extent::Kind::SharedMemory;
     } else if (check.space <= Space::Global) {
@@ -164,6 +179,7 @@ class Planner {
   const Module& module_;
   Function& function_;
   const CheckOptions& options_;
+  const PassedArrays& passed_;
   Checks& checks_;
   const Flow flow_;
   const Origins origins_;
@@ -179,9 +195,9 @@ bool is_synchronizing(const Instruction& access) {
          access.has("relaxed") || access.has("acquire") || access.has("release") || access.has("cv");
 }
 
-std::vector<Step> plan_checks(const Module& module, Function& function, const CheckOptions& options, Support& support,
-                              Checks& checks) {
-  return Planner(module, function, options, support, checks).run();
+std::vector<Step> plan_checks(const Module& module, Function& function, const CheckOptions& options,
+                              const PassedArrays& passed, Support& support, Checks& checks) {
+  return Planner(module, function, options, passed, support, checks).run();
 }
 
 }  // namespace cuvet::ptx

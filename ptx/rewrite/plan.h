@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ptx/analysis/accesses.h"
+#include "ptx/rewrite/passed_arrays.h"
 #include "ptx/rewrite/rewrite.h"
 #include "ptx/rewrite/support.h"
 
@@ -9,10 +10,11 @@ namespace cuvet::ptx {
 
 // The memory that an access must stay in.
 struct Extent {
-  enum class Kind : uint8_t { None, Variable, SharedMemory, Allocation };
+  enum class Kind : uint8_t { None, Variable, Passed, SharedMemory, Allocation };
 
   Kind kind = Kind::None;
-  Operand variable;
+  Operand variable;  // or the parameter that is passed an array
+  PassedArray passed;
   Operand origin, begin, end;               // registers that hold an Allocation's pointer and bounds
   std::optional<uint32_t> argument_offset;  // of that pointer, if the host gives limits in place of the bounds
 
@@ -47,8 +49,8 @@ struct Step {
 };
 
 // Adds the lookups of bounds to the function, and its sites to `checks`. Returns a step for each instruction.
-std::vector<Step> plan_checks(const Module& module, Function& function, const CheckOptions& options, Support& support,
-                              Checks& checks);
+std::vector<Step> plan_checks(const Module& module, Function& function, const CheckOptions& options,
+                              const PassedArrays& passed, Support& support, Checks& checks);
 
 // Whether the access is a means of communication between threads, which must happen exactly once.
 bool is_synchronizing(const Instruction& access);

@@ -218,13 +218,14 @@ std::vector<std::vector<std::string>> find_callers(const Module& module, const C
 Checks add_checks(Module& module, const CheckOptions& options) {
   Checks checks;
   Support support(module, options.unit);
+  const PassedArrays passed(module, options.is_linked);
   std::vector<std::vector<std::string>> callers = find_callers(module, options);
   for (uint32_t index = 0; index < callers.size(); ++index) {
     Function& function = module.functions[index];
-    const bool is_exported = !function.is_kernel && function.linkage != Linkage::Internal;
+    const bool is_exported = options.is_linked && !function.is_kernel && function.linkage != Linkage::Internal;
     if (!function.is_defined || (callers[index].empty() && !is_exported)) continue;
     checks.functions.push_back({function.name, std::move(callers[index])});
-    const std::vector<Step> steps = plan_checks(module, function, options, support, checks);
+    const std::vector<Step> steps = plan_checks(module, function, options, passed, support, checks);
     const Flow flow(module, function);
     const std::vector<Region> regions = find_regions(flow, steps);
     if (!regions.empty())

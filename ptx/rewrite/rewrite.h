@@ -24,8 +24,8 @@ struct CheckOptions {
   bool initialization = true;
   // Whether to check a kernel, by its name. Device functions are checked if a selected kernel may call them.
   std::function<bool(const std::string&)> selects;
-  // Keeps the added names of modules that are linked together apart.
-  uint32_t unit = 0;
+  bool is_linked = false;  // with other modules
+  uint32_t unit = 0;       // keeps its added names apart from theirs
   std::optional<Tailoring> tailoring;
 };
 

@@ -16,8 +16,8 @@ void TestDevice::load(const std::vector<std::string>& modules) {
 std::pair<cpu::DeviceAddress, std::byte*> TestDevice::allocate(size_t size) {
   constexpr uint64_t kSpacing = 1 << 26;
   const std::lock_guard lock(mutex_);
-  std::byte* bytes = memory_.emplace_back(size).data();
   next_address_ += kSpacing;
+  std::byte* bytes = memory_.emplace(next_address_, size).first->second.data();
   executor.map(next_address_, size, bytes);
   return {next_address_, bytes};
 }

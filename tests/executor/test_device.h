@@ -1,7 +1,7 @@
 // The least of a runtime that the executor needs.
 #pragma once
 
-#include <deque>
+#include <map>
 #include <mutex>
 #include <set>
 
@@ -28,6 +28,9 @@ class TestDevice final : public cpu::Services {
     const auto [address, bytes] = allocate(count * sizeof(T));
     return {{reinterpret_cast<T*>(bytes), count}, address};
   }
+
+  // Of a buffer or a variable.
+  std::span<std::byte> bytes_at(cpu::DeviceAddress address) { return memory_.at(address); }
 
   // The launch's kernel and arguments are filled in. An argument is a buffer or an integer.
   template <typename... Arguments>
@@ -61,7 +64,7 @@ class TestDevice final : public cpu::Services {
   cpu::LaunchResult run_with(std::string_view kernel, cpu::Launch launch, const std::vector<uint64_t>& arguments);
 
   std::recursive_mutex mutex_;
-  std::deque<std::vector<std::byte>> memory_;
+  std::map<cpu::DeviceAddress, std::vector<std::byte>> memory_;
   cpu::DeviceAddress next_address_ = cpu::DeviceAddress{1} << 40;
 };
 

@@ -1,0 +1,122 @@
+// What a correct program could notice of the kernel checks. It prints `ok` natively, and has to under cuvet.
+#include <vector>
+
+#include "../../cpu_device/programs/expect.h"
+
+__device__ int total;
+__constant__ int step;
+__global__ void add_step() { atomicAdd(&total, step); }
+__global__ void read_total(int* out) { *out = total; }
+__global__ void add_one(int* values) { values[threadIdx.x] += 1; }
+
+// Keeps more values alive than the 64 registers that 1024 threads leave it.
+__global__ void __maxnreg__(64) crowded(const int* in, int* out, int rounds) {
+  int kept[56];
+  for (int i = 0; i < 56; ++i) kept[i] = in[threadIdx.x + i] + i;
+  for (int round = 0; round < rounds; ++round) {
+    for (int i = 0; i < 56; ++i) kept[i] = kept[i] * (in[round + i] + 1) + kept[(i + 1) % 56] * in[threadIdx.x];
+  }
+  int sum = 0;
+  for (const int value : kept) sum += value;
+  out[threadIdx.x] = sum;
+}
+
+// Its frames fit the default stack with little to spare.
+__device__ __noinline__ int depth_sum(const int* values, int depth) {
+  return depth == 0 ? 0 : depth_sum(values, depth - 1) * values[depth] + values[depth + 1] + 1;
+}
+__global__ void recurse(int* values, int depth) { values[0] = depth_sum(values, depth); }
+
+static void launch_at_the_limits() {
+  int *in = zeroed<int>(2048), *out = zeroed<int>(1024);
+  crowded<<<2, 1024>>>(in, out, 3);
+  OK(cudaGetLastError());
+  EXPECT_EQ(read(out + 1023), 55 * 56 / 2);
+  recurse<<<1, 1>>>(in, 30);
+  EXPECT_EQ(read(in), 1);
+  size_t stack = 0;
+  OK(cudaDeviceGetLimit(&stack, cudaLimitStackSize));
+  EXPECT_EQ(stack, 1024);
+  for (int threads = 1; threads <= 1024; threads *= 4) add_one<<<1, threads>>>(in + 1);
+  EXPECT_EQ(read(in + 1), 6);
+  OK(cudaFree(in));
+  OK(cudaFree(out));
+}
+
+static void share_variables() {
+  const int three = 3;
+  int* out = zeroed<int>();
+  OK(cudaMemcpyToSymbol(step, &three, sizeof three));
+  add_step<<<1, 10>>>();
+  read_total<<<1, 1>>>(out);
+  int seen = 0;
+  OK(cudaMemcpyFromSymbol(&seen, total, sizeof seen));
+  EXPECT_EQ(seen, 30);
+  EXPECT_EQ(read(out), 30);
+  OK(cudaFree(out));
+}
+
+static void forget_freed_memory() {
+  int* block = zeroed<int>(25);
+  OK(cudaFree(block));
+  cudaPointerAttributes attributes{};
+  OK(cudaPointerGetAttributes(&attributes, block));
+  EXPECT_EQ(attributes.type, cudaMemoryTypeUnregistered);
+
+  size_t before = 0, after = 0, all = 0;
+  OK(cudaMemGetInfo(&before, &all));
+  OK(cudaMalloc(&block, 64 << 20));
+  OK(cudaFree(block));
+  OK(cudaMemGetInfo(&after, &all));
+  EXPECT_EQ(after, before);
+}
+
+static void edit_a_graph() {
+  int *first = zeroed<int>(), *second = zeroed<int>();
+  cudaStream_t stream;
+  cudaGraph_t graph;
+  cudaGraphExec_t runnable;
+  OK(cudaStreamCreate(&stream));
+  OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed));
+  int* scratch = nullptr;
+  OK(cudaMalloc(&scratch, 100));
+  add_one<<<1, 1, 0, stream>>>(first);
+  OK(cudaFree(scratch));
+  OK(cudaStreamEndCapture(stream, &graph));
+  OK(cudaGraphInstantiate(&runnable, graph));
+  OK(cudaGraphLaunch(runnable, stream));
+
+  cudaGraphNode_t node;
+  size_t count = 1;
+  cudaKernelNodeParams parameters{};
+  OK(cudaGraphGetNodes(graph, &node, &count));
+  OK(cudaGraphKernelNodeGetParams(node, &parameters));
+  EXPECT(parameters.func == reinterpret_cast<void*>(add_one));
+  void* arguments[] = {&second};
+  parameters.kernelParams = arguments;
+  OK(cudaGraphExecKernelNodeSetParams(runnable, node, &parameters));
+  OK(cudaGraphLaunch(runnable, stream));
+  OK(cudaStreamSynchronize(stream));
+  EXPECT_EQ(read(first), 1);
+  EXPECT_EQ(read(second), 1);
+  OK(cudaGraphExecDestroy(runnable));
+  OK(cudaGraphDestroy(graph));
+
+  OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+  FAILS(cudaErrorStreamCaptureUnsupported, cudaMalloc(&scratch, 100));
+  FAILS(cudaErrorStreamCaptureInvalidated, cudaStreamEndCapture(stream, &graph));
+  OK(cudaStreamDestroy(stream));
+  OK(cudaFree(first));
+  OK(cudaFree(second));
+}
+
+int main() {
+  for (int round = 0; round < 2; ++round) {
+    launch_at_the_limits();
+    share_variables();
+    forget_freed_memory();
+    edit_a_graph();
+    OK(cudaDeviceReset());
+  }
+  return finish();
+}

@@ -56,7 +56,8 @@ uint32_t find_nth_set(uint32_t mask, uint32_t base, int32_t offset) {
   if (offset == 0) return (mask >> base & 1) != 0 ? base : UINT32_MAX;
   const int step = offset > 0 ? 1 : -1;
   for (uint32_t position = base; position < 32; position += step) {
-    if ((mask >> position & 1) != 0 && (offset -= step) == 0) return position;
+    if ((mask >> position & 1) != 0) offset -= step;
+    if (offset == 0) return position;
   }
   return UINT32_MAX;
 }

@@ -14,7 +14,7 @@ class BlockOrder {
   void apply() {
     search();
     // Inner loops come first, as their headers were entered last.
-    for (auto header = preorder_.rbegin(); header != preorder_.rend(); ++header) collect_loop(*header);
+    std::for_each(preorder_.rbegin(), preorder_.rend(), [&](uint32_t header) { collect_loop(header); });
     for (const uint32_t block : preorder_) set_key(block);
     std::vector<uint32_t> order = preorder_;
     sort(order);

@@ -38,7 +38,7 @@ std::optional<Rounding> take_integer_rounding(Decoder& d) {
 template <typename Integer, typename Float>
 Integer truncated(Float value) {
   using Limits = std::numeric_limits<Integer>;
-  constexpr Float kLowest = Limits::min(), kTooLarge = Float{2} * (Limits::max() / 2 + 1);
+  constexpr Float kLowest = Limits::min(), kTooLarge = Float{2} * (Integer{1} << (Limits::digits - 1));
   constexpr Integer kForNan = sizeof(Integer) == 8 || sizeof(Float) == 8 ? Integer{1} << (8 * sizeof(Integer) - 1) : 0;
   const Float low = value > kLowest ? value : kLowest;
   const auto inside = static_cast<Integer>(low < kTooLarge ? low : 0);

@@ -73,9 +73,10 @@ class Shift {
   }
 
  private:
+  // It does not yield the core: a block may only be slow, and on a busy machine each round would cost it a time slice.
   void stall() {
     has_stalled_ = true;
-    std::this_thread::yield();
+
     if (++stalled_rounds_ < kStalledRounds && grid_.launch.grid_workspace == 0) return;
     stalled_rounds_ = 0;
     const size_t wanted = std::min(2 * resident_.size(), max_resident_);

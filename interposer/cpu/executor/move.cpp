@@ -179,8 +179,8 @@ bool decode_move(Decoder& d) {
     for (unsigned i = 0; i < targets.elements.size(); ++i) d.write(targets.elements[i], unpack(d, whole, i, bits));
   } else if (const ptx::Operand& sources = d.operand(1); sources.is(Kind::Vector)) {
     const unsigned bits = part_bits(sources, type);
-    std::vector<Value> parts;
-    for (const ptx::Operand& part : sources.elements) parts.push_back(d.read(part, bits == 64 ? Type::B64 : Type::B32));
+    std::vector<Value> parts(sources.elements.size());
+    for (size_t i = 0; i < parts.size(); ++i) parts[i] = d.read(sources.elements[i], Type::B32);
     d.result(pack(d, parts, bits));
   } else {
     d.result(d.source(1, type));

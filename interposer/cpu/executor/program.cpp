@@ -137,9 +137,9 @@ const Variable* LinkedProgram::variable(std::string_view name) const {
 }
 
 const ptx::Variable& LinkedProgram::resolve(const ptx::Variable& declared) const {
-  if (declared.linkage == Linkage::Internal) return declared;
-  const auto found = exported_variables_.find(declared.name);
-  return found == exported_variables_.end() ? declared : *found->second;
+  const auto found =
+      declared.linkage == Linkage::Internal ? exported_variables_.end() : exported_variables_.find(declared.name);
+  return *(found == exported_variables_.end() ? &declared : found->second);
 }
 
 const Variable* LinkedProgram::storage(const ptx::Variable& variable) const {

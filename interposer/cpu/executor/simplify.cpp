@@ -100,14 +100,15 @@ void drop_final_copies(Draft& draft) {
 void drop_unread(Draft& draft) {
   std::vector<uint32_t> reads = count_reads(draft);
   const std::vector<uint32_t> writes = count_writes(draft);
-  for (auto block = draft.blocks.rbegin(); block != draft.blocks.rend(); ++block) {
-    const auto kept = std::remove_if(block->ops.rbegin(), block->ops.rend(), [&](DraftOp& op) {
+  for (size_t index = draft.blocks.size(); index-- > 0;) {
+    std::vector<DraftOp>& ops = draft.blocks[index].ops;
+    const auto kept = std::remove_if(ops.rbegin(), ops.rend(), [&](DraftOp& op) {
       const bool copies_nothing = op.is_copy && op.values[1].is_register() && writes[op.values[1].bits] == 0;
       if (!copies_nothing && (!op.is_pure || reads[op.values[0].bits] != 0)) return false;
       for_each_read(op, [&](Value value) { --reads[value.bits]; });
       return true;
     });
-    block->ops.erase(block->ops.begin(), kept.base());
+    ops.erase(ops.begin(), kept.base());
   }
 }
 

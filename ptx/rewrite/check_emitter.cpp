@@ -53,7 +53,11 @@ CheckEmitter::Fixed CheckEmitter::fixed_extent(const Check& check, Type type) {
   }
   if (check.extent.kind == Extent::Kind::Passed) {
     const PassedArray& array = check.extent.passed;
-    const Operand pointer = code_.compute(Type::B64, "ld.param.u64", {Operand::address(check.extent.variable)});
+    Operand pointer = code_.compute(Type::B64, "ld.param.u64", {Operand::address(check.extent.variable)});
+    if (check.access.space != Space::Generic) {
+      pointer = code_.resize(
+          code_.compute(Type::B64, "cvta.to." + std::string(space_name(check.space)) + ".u64", {pointer}), type);
+    }
     return {code_.offset(pointer, -array.below),
             code_.compute(Type::B32, "mov.u32", {number(array.below + array.above)})};
   }

@@ -1,6 +1,7 @@
 #include "ptx/rewrite/passed_arrays.h"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 
 #include "ptx/analysis/call_graph.h"
@@ -16,6 +17,18 @@ bool calls_definition(const Module& module, const Instruction& instruction) {
   const Call call(instruction);
   return call.arguments != nullptr && call.target->is(Kind::Function) &&
          module.functions[call.target->index].is_defined;
+}
+
+// The cvta that a pointer last went through, or null.
+const Instruction* last_conversion(const Flow& flow, const Origins& origins, Operand pointer) {
+  while (pointer.is(Kind::Register) && flow.is_stable(pointer.index)) {
+    const Instruction& definition = flow.function.body[flow.def_use.only_definition(pointer.index)];
+    if (definition.opcode == Opcode::Cvta) return &definition;
+    const uint32_t carriers = origins.carriers(definition);
+    if (carriers == 0) break;
+    pointer = definition.operands[std::countr_zero(carriers)];
+  }
+  return nullptr;
 }
 
 }  // namespace
@@ -47,15 +60,16 @@ void PassedArrays::read_calls(const Module& module, const Function& caller) {
     const Root* root = origin.only_root();
     const Number offset = numbers.offset(value);
     if (root == nullptr || offset.min != offset.max) return {};
-    if (root->kind == Root::Kind::Parameter && root->offset == 0 && offset.min == 0)
+    const Instruction* conversion = last_conversion(flow, origins, value);
+    if (root->kind == Root::Kind::Parameter && root->offset == 0 && offset.min == 0 && conversion == nullptr)
       return {.forwarded = Parameter(caller.name, root->index)};
-    const std::optional<Operand> start = origins.constant_address(value);
-    if (!start) return {};
-    const Variable& variable = module.variable(caller, *start);
+    const bool is_generic = conversion != nullptr && !conversion->has("to");
+    if ((root->kind != Root::Kind::Global && root->kind != Root::Kind::Local) || !is_generic) return {};
+    const Variable& variable = (root->kind == Root::Kind::Global ? module.variables : caller.variables)[root->index];
     const auto size = static_cast<int64_t>(variable.size());
     const bool is_array = (variable.space == Space::Shared || variable.space == Space::Local) && size != 0;
-    if (!is_array || start->value < 0 || start->value > size) return {};
-    return {PassedArray{variable.space, start->value, size - start->value}};
+    if (!is_array || offset.min < 0 || offset.min > size) return {};
+    return {PassedArray{variable.space, offset.min, size - offset.min}};
   };
   std::map<uint32_t, const Operand*> stored;  // by the variable that carries it
   for (const Instruction& instruction : caller.body) {

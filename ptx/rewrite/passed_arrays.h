@@ -7,7 +7,8 @@
 
 namespace cuvet::ptx {
 
-// The memory around a pointer into a shared or local array. With several callers, the most that any of them gives.
+// The memory around a generic pointer into a shared or local array. With several callers, the most that any of them
+// gives.
 struct PassedArray {
   Space space = Space::Generic;
   int64_t below = 0, above = 0;  // bytes

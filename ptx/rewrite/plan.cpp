@@ -123,7 +123,7 @@ class Planner {
     if (variable) {
       check.extent = {.kind = Extent::Kind::Variable, .variable = *variable};
     } else if (const std::optional<Extent> passed = passed_extent(instruction.operands[check.access.operand]);
-               passed && check.space == Space::Generic) {
+               passed && (check.space == Space::Generic || check.space == passed->passed.space)) {
       check.extent = *passed;
       check.space = passed->passed.space;
     } else if (check.space == Space::Shared && !instruction.has("shared::cluster")) {

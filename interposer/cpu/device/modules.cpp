@@ -161,7 +161,7 @@ void Modules::load(LoadedModule& module) {
   module.for_newer_device = parsed.empty() && !cubin && has_ptx(image.main);
   if (parsed.empty()) return;
   loading_ = &module;
-  module.checked.emplace(cuvet_recorder()->policy(), std::move(parsed), /*takes_limits=*/true);
+  module.checked.emplace(cuvet_recorder()->policy(), std::move(parsed), ptx::Tailoring{});
   module.program = executor_.load(module.checked->units);
   for (LoadedModule::Symbol& symbol : module.symbols) remember_initial_value(symbol);
 }

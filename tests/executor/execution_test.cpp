@@ -274,6 +274,44 @@ TEST(Executor, RandomControlFlowComputesWhatOneThreadWould) {
   }
 }
 
+// Each pattern of addresses has a fast path of its own, which must fault exactly when an active lane is outside.
+TEST(Executor, EveryPatternOfAddressesIsCheckedToTheByte) {
+  constexpr int64_t kBytes = 1024;
+  std::mt19937 random(1);
+  for (const uint32_t size : {1, 2, 4, 8, 16}) {
+    const std::string access = size == 16 ? "v2.b64" : 'b' + std::to_string(8 * size),
+                      value = size == 16 ? "{%v, %v}" : "%v";
+    std::string body =
+        ".reg .b64 %v, %at; mad.wide.u32 %out, %r0, 16, %out; ld.u64 %at, [%out]; setp.ne.u64 %p, %at, 0;";
+    body.append("@%p ld.")
+        .append(access)
+        .append(size == 16 ? " {%v, _}" : " %v")
+        .append(", [%at]; @%p st.u64 [%out+8], %v;");
+    body.append("@%p st.").append(access).append(" [%at], ").append(value).append(";");
+    TestDevice device;
+    device.load({module_with(body)});
+    const auto data = device.buffer<uint8_t>(kBytes);
+    const auto lanes = device.buffer<std::array<uint64_t, 2>>(32);
+    for (int trial = 0; trial < 400; ++trial) {
+      std::iota(data.begin(), data.end(), 0);
+      const auto anywhere = [&] { return static_cast<int64_t>(random() % (kBytes / size + 2)) * size - size; };
+      const std::array starts{
+          anywhere(), random() % 2 == 0 ? kBytes - (15 + static_cast<int64_t>(random() % 2)) * size : anywhere()};
+      const uint32_t pattern = random() % 4, active = random() % 2 == 0 ? UINT32_MAX : random();
+      bool is_inside = true;
+      for (uint32_t lane = 0; lane < 32; ++lane) {
+        const int64_t offset =
+            std::array{starts[0], starts[lane / 16], starts[lane / 16] + lane % 16 * size, anywhere()}[pattern];
+        lanes[lane] = {(active >> lane & 1) != 0 ? data.address + offset : 0};
+        is_inside &= lanes[lane][0] == 0 || (offset >= 0 && offset < kBytes);
+      }
+      ASSERT_EQ(device.run("k", {.block = {32}}, lanes).outcome, is_inside ? Result::Success : Result::IllegalAddress);
+      for (const auto& [address, loaded] : lanes)
+        ASSERT_TRUE(!is_inside || static_cast<uint8_t>(loaded) == static_cast<uint8_t>(address));
+    }
+  }
+}
+
 TEST(AddressSpace, AgreesWithAMapOfEveryByte) {
   constexpr size_t kSize = 64;
   std::array<std::byte, 2 * kSize> bytes{};

@@ -124,43 +124,50 @@ class Access {
     const Address first = addresses[step.first_lane()];
     const Block& block = step.warp->block();
     Span span = block.shared();
-    Address bias = step.op.immediate;
     if constexpr (sizeof(Address) == 8) {
-      span = block.worker().spans.guess(first + bias);
-      if (!span.holds(first + bias)) {
+      const DeviceAddress address = first + step.op.immediate;
+      span = block.worker().spans.guess(address);
+      if (!span.holds(address)) {
         if (!Shape::of(step.op).is_generic) return step.hand_to(access_each_lane);
-        if (in_window(first + bias, kLocalWindow)) return step.hand_to(step.op.inner);
-        span = block.span_at(first + bias);
+        if (in_window(address, kLocalWindow)) return step.hand_to(step.op.inner);
+        span = block.span_at(address);
       }
       if (span.size < kBytes) return step.hand_to(access_each_lane);
-      bias -= span.begin;
     }
-    // An offset that is out of range has its top bit set, or else its distance from the last good one has.
-    const auto flaws = [&, last = static_cast<Address>(span.size - kBytes)](Address offset) -> Address {
-      constexpr Address kTop = Address{1} << (8 * sizeof(Address) - 1);
-      return ((offset | (last - offset)) & kTop) | ((offset + static_cast<Address>(span.begin)) & (kBytes - 1));
-    };
+    const Target target(span, step.op.immediate);
     if (!IsStore && (lanes_where(set, [&](unsigned i) { return addresses[i] ^ first; }) & step.lanes) == 0) {
-      if (flaws(first + bias) != 0) return step.hand_to(access_each_lane);
-      return broadcast(set, step, span.bytes + (first + bias));
+      return target.flaws(first) == 0 ? broadcast(set, step, target.at(first)) : step.hand_to(access_each_lane);
     }
-    const auto offsets = make_lanes([&](unsigned i) { return addresses[i] + bias; });
-    if ((lanes_where(set, [&](unsigned i) { return flaws(offsets[i]); }) & step.lanes) != 0) [[unlikely]] {
+    if (step.lanes == kAllLanes && move_rows(set, step, target, addresses)) return;
+    if ((lanes_where(set, [&](unsigned i) { return target.flaws(addresses[i]); }) & step.lanes) != 0) [[unlikely]] {
       return step.hand_to(access_each_lane);
     }
-    if (step.lanes == kAllLanes &&
-        move_rows(set, step, span.bytes, offsets, addresses[0] + bias, addresses[kHalf] + bias))
-      return;
-    if (!IsStore && Count == 1 && std::popcount(step.lanes) > kFewLanes)
-      return gather(set, step, span.bytes, offsets, first + bias);
+    if (!IsStore && Count == 1 && std::popcount(step.lanes) > kFewLanes) return gather(set, step, target, addresses);
     const Slots slots = slots_of(step);
-    for_each_lane(step.lanes, [&](unsigned lane) { move(slots, lane, span.bytes + offsets[lane]); });
+    for_each_lane(step.lanes, [&](unsigned lane) { move(slots, lane, target.at(addresses[lane])); });
   }
 
  private:
   static constexpr Address kBytes = sizeof(Element) * Count;
   using Slot = SlotOf<Element>;
   using Slots = std::array<std::conditional_t<IsStore, const Slot*, Slot*>, Count>;
+
+  // A span, as the lanes' addresses reach it.
+  struct Target {
+    std::byte* bytes;
+    Address begin, last_offset, bias;
+
+    Target(const Span& span, int64_t immediate)
+        : bytes(span.bytes), begin(span.begin), last_offset(span.size - kBytes), bias(immediate - span.begin) {}
+
+    // Zero for a good address. An offset out of range has its top bit set, or else its distance from the last has.
+    Address flaws(Address address) const {
+      constexpr Address kTop = Address{1} << (8 * sizeof(Address) - 1);
+      const Address offset = address + bias;
+      return ((offset | (last_offset - offset)) & kTop) | ((offset + begin) & (kBytes - 1));
+    }
+    std::byte* at(Address address) const { return bytes + static_cast<std::make_signed_t<Address>>(address + bias); }
+  };
 
   static Slots slots_of(Step step) {
     Slots slots;
@@ -192,23 +199,26 @@ class Access {
     for (size_t i = 0; i < kHalf; ++i) move(slots, first + i, bytes + i * Stride);
   }
 
-  // Does the access if both halves, whose first offsets are given, are consecutive or both load one place each.
+  // Does the access if it is good, and each half is consecutive or each loads from one place.
   template <typename Set>
-  static bool move_rows(Set set, Step step, std::byte* bytes, const LaneArray<Address>& offsets, Address lower,
-                        Address upper) {
+  static bool move_rows(Set set, Step step, const Target& target, const Address* addresses) {
+    const Address lower = addresses[0], upper = addresses[kHalf];
+    if ((target.flaws(lower) | target.flaws(upper)) != 0) return false;
     LaneArray<Address> steps;
-    set.blend(steps.data(), make_lanes([&](unsigned i) { return offsets[i] - lower; }).data(),
-              make_lanes([&](unsigned i) { return offsets[i] - upper; }).data(), kHalfLanes);
+    set.blend(steps.data(), make_lanes([&](unsigned i) { return addresses[i] - lower; }).data(),
+              make_lanes([&](unsigned i) { return addresses[i] - upper; }).data(), kHalfLanes);
     const Slots slots = slots_of(step);
     if (lanes_where(set, [&](unsigned i) { return steps[i] ^ (i % kHalf * kBytes); }) == 0) {
-      move_half<kBytes>(slots, 0, bytes + lower);
-      move_half<kBytes>(slots, kHalf, bytes + upper);
+      constexpr Address kToLast = (kHalf - 1) * kBytes;
+      if ((target.flaws(lower + kToLast) | target.flaws(upper + kToLast)) != 0) return false;
+      move_half<kBytes>(slots, 0, target.at(lower));
+      move_half<kBytes>(slots, kHalf, target.at(upper));
       return true;
     }
     if (IsStore || set.nonzero(steps.data()) != 0) return false;
     std::array<std::array<std::byte, kBytes>, 2> values;
-    std::memcpy(&values[0], bytes + lower, kBytes);
-    std::memcpy(&values[1], bytes + upper, kBytes);
+    std::memcpy(&values[0], target.at(lower), kBytes);
+    std::memcpy(&values[1], target.at(upper), kBytes);
     move_half<0>(slots, 0, values[0].data());
     move_half<0>(slots, kHalf, values[1].data());
     return true;
@@ -220,14 +230,14 @@ class Access {
     for (unsigned i = 0; i < Count; ++i) write_to_all(set, step, i, Slot{reinterpret_cast<const Element*>(bytes)[i]});
   }
 
-  // Inactive lanes load from the `safe` offset.
+  // Inactive lanes load from where an active one does.
   template <typename Set>
-  static void gather(Set set, Step step, const std::byte* bytes, const LaneArray<Address>& offsets, Address safe) {
+  static void gather(Set set, Step step, const Target& target, const Address* addresses) {
+    const Address safe = addresses[step.first_lane()];
     LaneArray<Address> chosen;
-    set.blend(chosen.data(), offsets.data(), make_lanes([&](unsigned) { return safe; }).data(), step.lanes);
-    const auto values = make_lanes([&](unsigned i) -> Slot {
-      return *reinterpret_cast<const Element*>(bytes + static_cast<std::make_signed_t<Address>>(chosen[i]));
-    });
+    set.blend(chosen.data(), addresses, make_lanes([&](unsigned) { return safe; }).data(), step.lanes);
+    const auto values =
+        make_lanes([&](unsigned i) -> Slot { return *reinterpret_cast<const Element*>(target.at(chosen[i])); });
     write_lanes(set, step.out<Slot>(0), values.data(), step.lanes);
   }
 };

@@ -4,7 +4,7 @@
 namespace cuvet::cpu {
 namespace {
 
-// The last seven are the first seven's opposites, in reverse: so they hold for NaN.
+// The last seven hold for NaN: they are the opposites of the first seven, in reverse order.
 enum Relation : uint8_t { kEq, kNe, kLt, kLe, kGt, kGe, kNum, kNan, kLtu, kLeu, kGtu, kGeu, kEqu, kNeu };
 
 Relation take_relation(Decoder& d) {

@@ -236,14 +236,14 @@ void Decoder::take_all_with_prefix(std::string_view prefix) {
 
 Type Decoder::take_type() {
   for (const std::string_view modifier : modifiers_) {
-    if (const Type type = ptx::type_named(modifier); type != Type::None) return take(modifier), type;
+    if (const Type type = ptx::type_named(modifier); type != Type::None && take(modifier)) return type;
   }
   refuse();
 }
 
 Space Decoder::take_space() {
   for (const std::string_view modifier : modifiers_) {
-    if (const Space space = ptx::space_named(modifier); space != Space::Generic) return take(modifier), space;
+    if (const Space space = ptx::space_named(modifier); space != Space::Generic && take(modifier)) return space;
   }
   return Space::Generic;
 }

@@ -8,7 +8,7 @@
 
 namespace cuvet::cpu {
 
-// In the order of the processor's rounding control, and of take_rounding's modifiers.
+// The first four are in the order of the processor's rounding control.
 enum Rounding : uint8_t { kNearest, kDown, kUp, kTowardZero, kNearestAway };
 
 std::optional<Rounding> take_rounding(Decoder& d);

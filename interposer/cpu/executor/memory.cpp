@@ -126,10 +126,11 @@ Value convert_address(Decoder& d) {
   const DeviceAddress window = take_window(d);
   const Value address = d.source(1, d.take_type());
   Decoder::require(address.width == Width::Wide);
-  if (window == 0) return d.take("to"), address;
+  const bool leaves_generic = d.take("to");
+  if (window == 0) return address;
   // Only the low word survives either way, as on a GPU.
   const Value offset = bit_and(d, address, constant(UINT32_MAX));
-  return d.take("to") ? offset : bit_or(d, offset, constant(window, Width::Wide));
+  return leaves_generic ? offset : bit_or(d, offset, constant(window, Width::Wide));
 }
 
 Value is_in_window(Decoder& d, Value address, DeviceAddress window) {

@@ -125,6 +125,12 @@ constexpr const char* kEpilogue = R"(
 
 const char* const kModuleHeader = ".version 8.3\n.target sm_90\n.address_size 64\n";
 
+std::string replaced(std::string text, const std::string& from, const std::string& to) {
+  for (size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size())
+    text.replace(at, from.size(), to);
+  return text;
+}
+
 std::vector<Operands> operands_of(const Form& form) {
   std::mt19937_64 random(1);
   std::vector<Operands> all(kFormThreads);
@@ -147,9 +153,9 @@ std::string kernel_of(const Form& form, const std::string& name) {
   const auto uses = [&](const std::string& word) { return form.code.find(word) != std::string::npos; };
   std::string text = ".visible .entry " + name + kPrologue;
   for (const std::string operand : {"%a", "%b", "%c", "%d"}) {
-    if (uses(operand + "32")) text += "cvt.u32.u64 " + operand + "32, " + operand + "64;\n";
-    if (uses(operand + "16")) text += "cvt.u16.u64 " + operand + "16, " + operand + "64;\n";
-    if (uses(operand + "p")) text += "setp.lt.s64 " + operand + "p, " + operand + "64, 0;\n";
+    if (uses(operand + "32")) text += replaced("cvt.u32.u64 X32, X64;\n", "X", operand);
+    if (uses(operand + "16")) text += replaced("cvt.u16.u64 X16, X64;\n", "X", operand);
+    if (uses(operand + "p")) text += replaced("setp.lt.s64 Xp, X64, 0;\n", "X", operand);
   }
   return text + (uses("%shared") ? kShared : "") + (uses("%local") ? kLocal : "") + "{\n" + form.code + "\n}" +
          kEpilogue;

@@ -27,12 +27,6 @@ Words expand(const std::string& pattern) {
   return all;
 }
 
-std::string replaced(std::string text, const std::string& from, const std::string& to) {
-  for (size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size())
-    text.replace(at, from.size(), to);
-  return text;
-}
-
 // The end of the name of a register that holds the type.
 std::string register_suffix(const std::string& type) {
   if (type == "pred") return "p";
@@ -140,11 +134,11 @@ void add_bit_operations(FormList& forms) {
 void add_float_arithmetic(FormList& forms) {
   for (const std::string variant : {"(|.ftz)(|.sat).f32", ".f64"}) {
     forms.add("(add|sub|mul)(|.rn|.rz|.rm|.rp)" + variant, "T T T");
-    forms.add("(fma|mad)." + kRoundings + variant, "T T T T");
+    forms.add("(fma|mad).(rn|rz|rm|rp)" + variant, "T T T T");
   }
   for (const std::string variant : {"(|.ftz).f32", ".f64"}) {
-    forms.add("div." + kRoundings + variant, "T T T");
-    forms.add("(rcp|sqrt)." + kRoundings + variant, "T T");
+    forms.add("div.(rn|rz|rm|rp)" + variant, "T T T");
+    forms.add("(rcp|sqrt).(rn|rz|rm|rp)" + variant, "T T");
     forms.add("(abs|neg)" + variant, "T T");
   }
   forms.add("(min|max|copysign).f64", "T T T");
@@ -258,6 +252,12 @@ void add_memory(FormList& forms) {
   forms.add_code("red.shared.(add.u32|max.s32|xor.b32)", "contended", "T T",
                  "and.b32 %t32, %thread, 63; mad.lo.s32 %t32, %t32, -32, %shared; OP [%t32], %b32; bar.sync 0; "
                  "ld.shared.b32 %r32, [%t32];");
+  const std::string wide = ".reg .b128 %x, %y; mov.b128 %x, {%c64, %b64}; mov.b128 %y, {%d64, %a64}; ";
+  const std::string mixed =
+      " mov.b128 {%a64, %b64}, %x; ld.global.b128 %y, [%global]; mov.b128 {%c64, %d64}, %y;"
+      "mad.lo.u64 %r64, %a64, 3, %b64; mad.lo.u64 %r64, %r64, 5, %c64; mad.lo.u64 %r64, %r64, 7, %d64;";
+  forms.add_code("atom.global.exch.b128", "own", "bits bits bits bits", wide + "OP %x, [%global], %y;" + mixed);
+  forms.add_code("atom.global.cas.b128", "own", "count bits count bits", wide + "OP %x, [%global], %x, %y;" + mixed);
   forms.add_code("atom.global.add.v2.f32", "vector", "bits bits",
                  "OP {%t32, %r32}, [%global], {%b32, %a32}; ld.global.b64 %r64, [%global];");
   for (const std::string size : {"4", "8", "16"}) {

@@ -41,4 +41,6 @@ std::string kernel_of(const Form& form, const std::string& name);
 // What is kept of a form's results: a hash, or for an approximate form a sample.
 std::vector<uint64_t> answer_of(const Form& form, const std::vector<uint64_t>& results);
 
+std::string replaced(std::string text, const std::string& from, const std::string& to);
+
 }  // namespace cuvet::test

@@ -325,8 +325,9 @@ struct KernelSeen {
   std::uint32_t registers = 0, max_threads = 0, static_shared = 0, max_dynamic_shared = 0;
   KernelStatus status = KernelStatus::Unchecked;
   std::string reason, remedy;  // why it is Unchecked, and what would mend that
+  bool from_script = false;    // counted as a library's, but compiled from the user's Python
   CUVET_FIELDS(id, module, name, parameters, registers, max_threads, static_shared, max_dynamic_shared, status, reason,
-               remedy)
+               remedy, from_script)
 };
 
 struct SymbolSeen {

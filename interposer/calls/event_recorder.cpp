@@ -202,7 +202,7 @@ ModuleId EventRecorder::add_module(ModuleSeen module) {
 
 KernelId EventRecorder::add_kernel(KernelSeen kernel) {
   if (kernel.id == 0) kernel.id = ++last_kernel_;
-  is_library_kernel(kernel.id) = kernel.status == KernelStatus::Library;
+  is_library_kernel(kernel.id) = kernel.status == KernelStatus::Library && !kernel.from_script;
   publish_event(kernel);
   return kernel.id;
 }

@@ -51,7 +51,7 @@ void after_init(CUresult result) {
 
 void* driver_symbol(const char* name) {
   static constinit std::atomic<void*> library = nullptr;
-  if (library == nullptr) library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+  if (library == nullptr) library = loaded_library("libcuda.so.1");
   void* symbol = library != nullptr ? libc_dlsym()(library, name) : nullptr;
   if (symbol == nullptr) {
     dlerror();
@@ -65,7 +65,7 @@ CUresult DriverCall::forward() const {
   return std::apply(reinterpret_cast<RawFunction*>(hook.real.load(std::memory_order_relaxed)), arguments);
 }
 
-CUresult dispatch(DriverHook& hook, const std::array<RawArgument, 12>& arguments, const void* return_address) {
+CUresult dispatch(DriverHook& hook, const RawArguments& arguments, const void* return_address) {
   if (hook.real.load(std::memory_order_relaxed) == nullptr) {
     hook.real = driver_symbol(hook.symbol);
     if (hook.real == nullptr) return CUDA_ERROR_NOT_INITIALIZED;

@@ -1,7 +1,8 @@
 #pragma once
 
-// A call of a hooked driver function. Every such function takes only integers and pointers, at most twelve, so one
-// shape of hook serves them all, and only a table row knows a function's real signature.
+// A call of a hooked driver function. The arguments of each fit six integer registers and eight words of stack, so one
+// shape of hook serves them all, and only a table row knows a function's real signature. An IPC handle, which is passed
+// by value, needs all eight.
 
 #include <cuda.h>
 
@@ -19,7 +20,8 @@ struct DriverCall;
 struct Kernel;
 using RawArgument = std::uint64_t;
 using RawFunction = CUresult(RawArgument, RawArgument, RawArgument, RawArgument, RawArgument, RawArgument, RawArgument,
-                             RawArgument, RawArgument, RawArgument, RawArgument, RawArgument);
+                             RawArgument, RawArgument, RawArgument, RawArgument, RawArgument, RawArgument, RawArgument);
+using RawArguments = std::array<RawArgument, 14>;
 
 struct DriverHook {
   const char* symbol = nullptr;  // as the driver exports it, such as "cuMemcpyHtoD_v2_ptds"
@@ -34,7 +36,7 @@ struct DriverHook {
 
 struct DriverCall {
   const DriverHook& hook;
-  std::array<RawArgument, 12> arguments;
+  RawArguments arguments;
   Address return_address = 0;
 
   // What it asks for, also when the runtime is the caller; only the `address` of each Pointer is set.
@@ -56,7 +58,7 @@ struct DriverCall {
 };
 
 // Records the call, and runs it.
-CUresult dispatch(DriverHook& hook, const std::array<RawArgument, 12>& arguments, const void* return_address);
+CUresult dispatch(DriverHook& hook, const RawArguments& arguments, const void* return_address);
 
 // "cudaMemcpy_ptds_v7000" and "cuMemAlloc_v2" are "cudaMemcpy" and "cuMemAlloc".
 constexpr std::string_view without_suffixes(std::string_view symbol) {

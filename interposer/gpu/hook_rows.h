@@ -59,13 +59,14 @@ Operation copy_of(const CUDA_MEMCPY3D& parameters);
 
 // `symbol` is a string, and `id` a name for it. The macros below only paste and quote a symbol, or cuda.h would rename
 // it.
-#define CUVET_DEFINE_HOOK(id, symbol, version, function)                                                          \
-  static constinit DriverHook id = make_hook<function>(symbol, version);                                          \
-  [[gnu::used, gnu::retain, gnu::section("cuvet_hooks")]] static DriverHook* const id##_row = &(id);              \
-  CUVET_EXPORT RawFunction id##_entry __asm__(symbol);                                                            \
-  CUresult id##_entry(RawArgument a, RawArgument b, RawArgument c, RawArgument d, RawArgument e, RawArgument f,   \
-                      RawArgument g, RawArgument h, RawArgument i, RawArgument j, RawArgument k, RawArgument l) { \
-    return dispatch(id, {a, b, c, d, e, f, g, h, i, j, k, l}, __builtin_return_address(0));                       \
+#define CUVET_DEFINE_HOOK(id, symbol, version, function)                                                        \
+  static constinit DriverHook id = make_hook<function>(symbol, version);                                        \
+  [[gnu::used, gnu::retain, gnu::section("cuvet_hooks")]] static DriverHook* const id##_row = &(id);            \
+  CUVET_EXPORT RawFunction id##_entry __asm__(symbol);                                                          \
+  CUresult id##_entry(RawArgument a, RawArgument b, RawArgument c, RawArgument d, RawArgument e, RawArgument f, \
+                      RawArgument g, RawArgument h, RawArgument i, RawArgument j, RawArgument k, RawArgument l, \
+                      RawArgument m, RawArgument n) {                                                           \
+    return dispatch(id, {a, b, c, d, e, f, g, h, i, j, k, l, m, n}, __builtin_return_address(0));               \
   }
 
 // A function as it was in CUDA 12.0.

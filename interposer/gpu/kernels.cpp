@@ -143,6 +143,7 @@ void prepare(Kernel& kernel, Address caller) {
   seen.module = kernel.module != nullptr ? published(*kernel.module) : 0;
   const bool library = kernel.module != nullptr ? kernel.module->library_code : cuvet_recorder()->is_library(caller);
   seen.status = library ? KernelStatus::Library : KernelStatus::Unchecked;
+  seen.from_script = kernel.module != nullptr && kernel.module->from_script;
   add_checks(kernel);
   seen.id = cuvet_recorder()->add_kernel(seen);
   const std::unique_lock lock(registry().mutex);

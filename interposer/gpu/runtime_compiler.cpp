@@ -29,7 +29,7 @@ struct Sources {
 // The function of that name, as the object around `address` and the libraries that it needs define it.
 template <typename Function>
 Function function_near(const void* address, const char* name) {
-  void* object = dlopen(object_path(address).data(), RTLD_LAZY | RTLD_NOLOAD);
+  void* object = loaded_library(object_path(address).data());
   if (object == nullptr) return nullptr;
   const auto function = library_symbol<Function>(object, name);
   dlclose(object);

@@ -18,11 +18,7 @@ namespace {
 
 // Null unless this library exports the name.
 void* own_function(const char* name) {
-  static void* const self = [] {
-    Dl_info info{};
-    dladdr(reinterpret_cast<void*>(own_function), &info);
-    return dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
-  }();
+  static void* const self = loaded_library(object_path(reinterpret_cast<void*>(own_function)).data());
   void* function = libc_dlsym()(self, name);
   dlerror();
   return function;

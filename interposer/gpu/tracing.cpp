@@ -51,7 +51,7 @@ bool is_not_a_checked_call(std::string_view name) {
 // Two versions in one process would fight over the driver.
 void* programs_cupti() {
   for (const char* name : {"libcupti.so.12", "libcupti.so.13"}) {
-    if (void* library = dlopen(name, RTLD_LAZY | RTLD_NOLOAD)) return library;
+    if (void* library = loaded_library(name)) return library;
   }
   return nullptr;
 }

@@ -15,6 +15,8 @@
 #include "interposer/host/thread_state.h"
 
 extern "C" const char __ehdr_start[], _end[];
+extern "C" [[gnu::weak]] void __lsan_disable();
+extern "C" [[gnu::weak]] void __lsan_enable();
 
 namespace cuvet {
 namespace {
@@ -87,6 +89,14 @@ bool is_library_path(std::string_view path) {
                                           "cuda_utils.", "__triton_launcher."};
   return std::any_of(kVendorPrefixes.begin(), kVendorPrefixes.end(),
                      [&](const char* prefix) { return file_name(path).starts_with(prefix); });
+}
+
+void* loaded_library(const char* name) {
+  // For a library that was loaded at start-up, the loader keeps its allocation where LeakSanitizer does not look.
+  if (__lsan_disable != nullptr) __lsan_disable();
+  void* library = dlopen(name, RTLD_LAZY | RTLD_NOLOAD);
+  if (__lsan_enable != nullptr) __lsan_enable();
+  return library;
 }
 
 std::string_view object_path(const void* address) {

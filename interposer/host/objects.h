@@ -17,6 +17,9 @@ struct HostObject {
 
 bool is_library_path(std::string_view path);
 
+// Null unless the program has loaded it.
+void* loaded_library(const char* name);
+
 // The loader's name for the object around an address, or an empty one. A NUL follows it.
 std::string_view object_path(const void* address);
 

@@ -92,6 +92,13 @@ TEST(Preload, StillSeesTheProgramsAllocations) {
   EXPECT_EQ(run.kernels, 1);
 }
 
+TEST(AnotherProcess, OpensMemoryByItsHandle) {
+  if (!has_gpu()) GTEST_SKIP() << "needs a GPU";
+  const Checked run = check({build("lends_memory.cu")});
+  EXPECT_EQ(run.out, "42\n");
+  EXPECT_EQ(run.status, 0) << run.err;
+}
+
 std::string with_nvrtc(Words flags = {}) {
   flags.insert(flags.end(),
                {"-Xlinker", std::string("-rpath=") + kLibraries + ",-L" + kLibraries + ",-l:libnvrtc.so.13"});

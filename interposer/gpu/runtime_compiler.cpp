@@ -2,14 +2,16 @@
 
 #include <nvrtc.h>
 
+#include <cstring>
 #include <mutex>
 #include <unordered_map>
 
 #include "interposer/checks/code_cache.h"
-#include "interposer/host/next_function.h"
+#include "interposer/gpu/hook_rows.h"
 #include "interposer/host/objects.h"
 #include "interposer/host/session.h"
 #include "interposer/host/thread_state.h"
+#include "interposer/memory/host_memory.h"
 #include "ptx/fatbin.h"
 #include "ptx/module.h"
 
@@ -23,6 +25,7 @@ constexpr const char* kGetCubin = "nvrtcGetCUBIN";
 struct Sources {
   std::mutex mutex;
   std::unordered_map<std::string, std::string> by_cubin;
+  std::unordered_map<CUlinkState, std::string> by_link;
   const checks::CodeCache on_disk{session_policy().cache_dir};
 };
 
@@ -36,46 +39,74 @@ Function function_near(const void* address, const char* name) {
   return function;
 }
 
-// Empty if there is none, as with link-time optimisation.
-std::string ptx_of(nvrtcProgram program, GetCubin real) {
-  const auto* compiler = reinterpret_cast<const void*>(real);
-  const auto get_size = function_near<decltype(&nvrtcGetPTXSize)>(compiler, "nvrtcGetPTXSize");
-  const auto get_text = function_near<decltype(&nvrtcGetPTX)>(compiler, "nvrtcGetPTX");
-  std::size_t size = 0;
-  if (get_size == nullptr || get_text == nullptr || get_size(program, &size) != NVRTC_SUCCESS || size <= 1) return {};
-  std::string text(size - 1, '\0');
-  return get_text(program, text.data()) == NVRTC_SUCCESS ? text : "";
-}
-
 // A Python extension compiles for the script. CuPy compiles its own kernels the same way, and gives them its name.
 bool is_users(std::string_view ptx, std::string_view caller) {
   if (!is_library_path(caller)) return true;
   return caller.find(".cpython-") != std::string_view::npos && ptx.find(".entry cupy") == std::string_view::npos;
 }
 
+void remember(const void* cubin, std::string text, const void* caller) try {
+  if (text.empty() || !is_users(text, object_path(caller))) return;
+  const ptx::Bytes image = ptx::open_image(cubin).main;
+  auto& sources = immortal<Sources>();
+  sources.on_disk.store(image, text);
+  const std::lock_guard lock(sources.mutex);
+  sources.by_cubin.emplace(image, std::move(text));
+} catch (const ptx::Error&) {
+  // Loading it will fail in the same way, and say why.
+  return;
+}
+
+// Empty unless there are both PTX and a cubin, which depends on the options.
+std::string ptx_of(nvrtcProgram program, const void* compiler) {
+  const auto size_from = [&](const char* name) {
+    const auto get_size = function_near<decltype(&nvrtcGetPTXSize)>(compiler, name);
+    std::size_t size = 0;
+    return get_size != nullptr && get_size(program, &size) == NVRTC_SUCCESS ? size : 0;
+  };
+  const std::size_t size = size_from("nvrtcGetPTXSize");
+  if (size == 0 || size_from("nvrtcGetCUBINSize") == 0) return {};
+  std::string text(size - 1, '\0');
+  const auto get_text = function_near<decltype(&nvrtcGetPTX)>(compiler, "nvrtcGetPTX");
+  return get_text(program, text.data()) == NVRTC_SUCCESS ? text : "";
+}
+
 nvrtcResult get_cubin(GetCubin real, const void* caller, nvrtcProgram program, char* cubin) {
   const nvrtcResult result = real(program, cubin);
   if (result != NVRTC_SUCCESS || session_policy().device != DeviceKind::Gpu) return result;
   const InsideCuvet inside;
-  // A program that was compiled for a virtual architecture has no cubin, and leaves the buffer as it was.
-  const auto get_size =
-      function_near<decltype(&nvrtcGetCUBINSize)>(reinterpret_cast<const void*>(real), "nvrtcGetCUBINSize");
-  std::size_t size = 0;
-  if (get_size == nullptr || get_size(program, &size) != NVRTC_SUCCESS || size == 0) return result;
-  std::string text = ptx_of(program, real);
-  if (text.empty() || !is_users(text, object_path(caller))) return result;
-  try {
-    const ptx::Bytes image = ptx::open_image(cubin).main;
-    auto& sources = immortal<Sources>();
-    sources.on_disk.store(image, text);
-    const std::lock_guard lock(sources.mutex);
-    sources.by_cubin.emplace(image, std::move(text));
-  } catch (const ptx::Error&) {
-    // Loading it will fail in the same way, and say why.
-    return result;
-  }
+  remember(cubin, ptx_of(program, reinterpret_cast<const void*>(real)), caller);
   return result;
 }
+
+// Only a link of one PTX text can be stood in for by that text.
+void add_input(CUlinkState link, std::string ptx) {
+  auto& sources = immortal<Sources>();
+  const std::lock_guard lock(sources.mutex);
+  const auto [entry, is_first] = sources.by_link.try_emplace(link, std::move(ptx));
+  if (!is_first) entry->second.clear();
+}
+
+void add_data(CUlinkState link, CUjitInputType type, const char* data, std::size_t size) {
+  add_input(link, type == CU_JIT_INPUT_PTX ? std::string(data, strnlen(data, size)) : "");
+}
+
+void add_file(CUlinkState link, CUjitInputType type, const char* path) {
+  add_input(link, type == CU_JIT_INPUT_PTX ? read_whole_file(path) : "");
+}
+
+std::string take_input(CUlinkState link) {
+  auto& sources = immortal<Sources>();
+  const std::lock_guard lock(sources.mutex);
+  auto entry = sources.by_link.extract(link);
+  return entry ? std::move(entry.mapped()) : "";
+}
+
+void complete_link(DriverCall& call, CUlinkState link, void** cubin) {
+  remember(*cubin, take_input(link), reinterpret_cast<const void*>(call.return_address));
+}
+
+void destroy_link(CUlinkState link) { take_input(link); }
 
 constinit std::atomic<GetCubin> looked_up = nullptr;
 
@@ -111,5 +142,10 @@ nvrtcResult hooked_get_cubin(nvrtcProgram program, char* cubin) {
   if (real == nullptr || real == hooked_get_cubin) return NVRTC_ERROR_INTERNAL_ERROR;
   return get_cubin(real, caller, program, cubin);
 }
+
+CUVET_HOOK(cuLinkAddData_v2, add_data)
+CUVET_HOOK(cuLinkAddFile_v2, add_file)
+CUVET_HOOK(cuLinkComplete, complete_link)
+CUVET_HOOK(cuLinkDestroy, destroy_link)
 
 }  // namespace cuvet::gpu

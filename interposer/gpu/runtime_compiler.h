@@ -1,6 +1,6 @@
 #pragma once
 
-// NVRTC gives a program a bare cubin, and the checks need PTX. It has that too, so a hook asks for it and keeps it.
+// NVRTC and the driver's linker give a program a bare cubin, and the checks need PTX. Hooks on them keep it.
 
 #include <optional>
 #include <string>

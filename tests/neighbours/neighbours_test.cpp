@@ -109,7 +109,7 @@ std::string with_nvrtc(Words flags = {}) {
 TEST(Nvrtc, IsReachedFromAProgramAndFromAPlugIn) {
   const RunOptions hooked = {.environment = {{"LD_PRELOAD", CUVET_INTERPOSER}}};
   EXPECT_EQ(run({with_nvrtc(), "0"}, hooked).out, "ELF\n");
-  const std::string script = "import ctypes, sys; ctypes.CDLL(sys.argv[1]).compile_and_launch(0, False)";
+  const std::string script = "import ctypes, sys; ctypes.CDLL(sys.argv[1]).compile()";
   EXPECT_EQ(run({"python3", "-c", script, with_nvrtc({"-shared", "-Xcompiler", "-fPIC"})}, hooked).out, "ELF\n");
 }
 
@@ -119,9 +119,11 @@ TEST(Nvrtc, ItsCubinsAreChecked) {
   const Checked correct = check({with_nvrtc(), "64"}, no_cache);
   EXPECT_EQ(correct.status, 0) << correct.err;
   EXPECT_EQ(correct.kernels, 1);
-  const Checked overrun = check({with_nvrtc(), "65", "by name"}, no_cache);
-  EXPECT_THAT(overrun.rules, ElementsAre("kernel-out-of-bounds"));
-  EXPECT_EQ(overrun.kernels, 1);
+  for (const char* route : {"dlsym", "linker"}) {
+    const Checked overrun = check({with_nvrtc(), "65", route}, no_cache);
+    EXPECT_THAT(overrun.rules, ElementsAre("kernel-out-of-bounds")) << route;
+    EXPECT_EQ(overrun.kernels, 1) << route;
+  }
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 // Compiles a kernel to a cubin with NVRTC, and prints the cubin's magic. Given a number of threads, it also launches
-// the kernel on 64 elements. It is built as a program and as a plug-in.
+// the kernel on 64 elements; a second argument names another route to the cubin. It is built as a plug-in too.
+#include <cuda.h>
 #include <dlfcn.h>
 #include <nvrtc.h>
 
@@ -9,7 +10,26 @@
 
 const char* const kSource = R"(extern "C" __global__ void number(int* values) { values[threadIdx.x] = threadIdx.x; })";
 
-extern "C" int compile_and_launch(int threads, bool by_name) {
+template <typename Function>
+Function* from_driver(const char* name) {
+  return reinterpret_cast<Function*>(dlsym(dlopen("libcuda.so.1", RTLD_LAZY), name));
+}
+
+std::string linked(nvrtcProgram program) {
+  size_t size = 0;
+  nvrtcGetPTXSize(program, &size);
+  std::string ptx(size, '\0');
+  nvrtcGetPTX(program, ptx.data());
+  cudaFree(nullptr);
+  CUlinkState link;
+  void* cubin = nullptr;
+  from_driver<decltype(cuLinkCreate)>("cuLinkCreate_v2")(0, nullptr, nullptr, &link);
+  from_driver<decltype(cuLinkAddData)>("cuLinkAddData_v2")(link, CU_JIT_INPUT_PTX, ptx.data(), size, "", 0, 0, 0);
+  from_driver<decltype(cuLinkComplete)>("cuLinkComplete")(link, &cubin, &size);
+  return std::string(static_cast<char*>(cubin), size);
+}
+
+int compile_and_launch(int threads, const std::string_view route) {
   nvrtcProgram program;
   const std::string architecture = "-arch=sm_" + std::to_string([&] {
                                      cudaDeviceProp device{};
@@ -24,12 +44,16 @@ extern "C" int compile_and_launch(int threads, bool by_name) {
   nvrtcGetCUBINSize(program, &size);
   std::string cubin(size, '\0');
   auto get_cubin = nvrtcGetCUBIN;
-  if (by_name) {
+  if (route == "dlsym") {
     Dl_info compiler;
     dladdr(reinterpret_cast<void*>(nvrtcCreateProgram), &compiler);
     get_cubin = reinterpret_cast<decltype(get_cubin)>(dlsym(dlopen(compiler.dli_fname, RTLD_LAZY), "nvrtcGetCUBIN"));
   }
-  if (get_cubin(program, cubin.data()) != NVRTC_SUCCESS) return 1;
+  if (route == "linker") {
+    cubin = linked(program);
+  } else if (get_cubin(program, cubin.data()) != NVRTC_SUCCESS) {
+    return 1;
+  }
   nvrtcDestroyProgram(&program);
   printf("%s\n", cubin.substr(1, 3).c_str());
   if (threads == 0) return 0;
@@ -45,4 +69,6 @@ extern "C" int compile_and_launch(int threads, bool by_name) {
   return cudaFree(values);
 }
 
-int main(int argc, char** argv) { return compile_and_launch(atoi(argv[1]), argc > 2); }
+extern "C" int compile() { return compile_and_launch(0, ""); }
+
+int main(int argc, char** argv) { return compile_and_launch(atoi(argv[1]), argc > 2 ? argv[2] : ""); }

@@ -17,17 +17,18 @@ class UncheckedError : public Rule {
     Finding* finding = nullptr;
     std::int32_t result = kSuccess;
     bool only_if_used = false;  // a failed allocation whose pointer the program may test
+    bool is_lookup = false;
   };
 
   Finding* explain_failure(const Call& call) override {
     if (is_no_failure(call)) return nullptr;
-    if (run_.program.result_use(call.place.stack) != Use::Discarded) {
+    if (!is_lookup(call) && run_.program.result_use(call.place.stack) != Use::Discarded) {
       if (is_sticky(call.result)) saw(call);
       return nullptr;
     }
     if (is_sticky(call.result) && saw_sticky_error_) return nullptr;
     std::vector<Unseen>& unseen = unseen_[call.thread];
-    if (!unseen.empty() && follows(call.result, unseen.back().result)) return unseen.back().finding;
+    if (!unseen.empty() && follows(call, unseen.back())) return unseen.back().finding;
 
     const auto* request = call.as<Allocate>();
     const bool allocates = request != nullptr && call.rejected() && request->family != Family::Registered;
@@ -42,8 +43,15 @@ class UncheckedError : public Rule {
       failed_registration_ = {finding, request->out.address};
     const auto is_this = [&](const Unseen& other) { return other.finding == finding && other.result == call.result; };
     if (finding->id == 0 && std::none_of(unseen.begin(), unseen.end(), is_this))
-      unseen.push_back({finding, call.result, test != Use::Discarded});
+      unseen.push_back({finding, call.result, test != Use::Discarded, is_lookup(call)});
     return finding;
+  }
+
+  // A <<<>>> asks the driver for its kernel first. If that fails, so does the launch, with an error that says less.
+  bool is_lookup(const Call& call) {
+    if (call.place.api != "cuLibraryGetKernel") return false;
+    const auto& frames = run_.program.frames(call.place.stack);
+    return !frames.empty() && frames.front().owner == Owner::Toolkit;
   }
 
   static bool is_no_failure(const Call& call) {
@@ -53,7 +61,9 @@ class UncheckedError : public Rule {
   }
 
   // Whether a failure is only the echo of the one before.
-  static bool follows(std::int32_t result, std::int32_t earlier) {
+  bool follows(const Call& call, const Unseen& failure) {
+    const std::int32_t result = call.result, earlier = failure.result;
+    if (failure.is_lookup && (call.as<Launch>() != nullptr || is_lookup(call))) return true;
     if (result == kCaptureInvalidated) return earlier >= kFirstCaptureError && earlier <= kLastCaptureError;
     return result == earlier && (is_sticky(result) || result == kNoKernelImage || result == kUnsupportedPtxVersion);
   }
@@ -106,7 +116,7 @@ class UncheckedError : public Rule {
     } else if (call.result != kNotReady && !call.by_library) {
       // An echo takes the place of the error, and seeing it is as good.
       for (Unseen& failure : unseen_[call.thread]) {
-        if (follows(call.result, failure.result)) failure.result = call.result;
+        if (follows(call, failure)) failure.result = call.result;
       }
       publish_all_but(unseen_[call.thread], call.result);
     }
@@ -119,7 +129,7 @@ class UncheckedError : public Rule {
       std::erase_if(unseen, [&](const Unseen& failure) {
         if (failure.result == call.result && failure.finding == failed_allocation_ && failure.finding->id == 0)
           failed_allocation_ = nullptr;
-        return failure.result == call.result;
+        return failure.result == call.result || failure.is_lookup;
       });
     }
   }
@@ -138,12 +148,13 @@ class UncheckedError : public Rule {
 
   Finding& describe(const Key& key, const Call& call) {
     const auto* launch = call.as<Launch>();
-    const std::string subject =
-        launch != nullptr ? "the launch of " + kernel_phrase(run_, launch->kernel) : std::string(call.place.api);
+    const std::string subject = launch != nullptr ? "the launch of " + kernel_phrase(run_, launch->kernel)
+                                : is_lookup(call) ? "the launch"
+                                                  : std::string(call.place.api);
     Finding& finding =
         draft(key, call.place, fmt::format("{} fails with {}, and the program never looks", subject, call.error));
-    finding.fix =
-        launch != nullptr ? "check cudaGetLastError() right after the launch" : "compare the result with cudaSuccess";
+    finding.fix = launch != nullptr || is_lookup(call) ? "check cudaGetLastError() right after the launch"
+                                                       : "compare the result with cudaSuccess";
     if (const auto* request = call.as<Allocate>(); request != nullptr && call.result == kOutOfMemory) {
       explain_size(finding, *request);
     } else if (call.result == kNoKernelImage || call.result == kUnsupportedPtxVersion ||

@@ -94,6 +94,13 @@ ArgumentUse use_of_argument(Run& run, const Launch& launch, std::uint64_t offset
   return use_of(run, launch, Space::Global, offset);
 }
 
+ArgumentUse use_of_allocation(Run& run, const Launch& launch, const Allocation& allocation) {
+  for (const Word& word : launch.words) {
+    if (word.value.address == allocation.base) return use_of_argument(run, launch, word.offset);
+  }
+  return {};
+}
+
 ArgumentUse use_of_dynamic_shared(Run& run, const Launch& launch) {
   return use_of(run, launch, Space::DynamicShared, 0);
 }

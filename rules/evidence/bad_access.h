@@ -50,6 +50,8 @@ struct ArgumentUse {
   bool bounded() const { return known && reads_bounded && writes_bounded; }
 };
 ArgumentUse use_of_argument(Run& run, const Launch& launch, std::uint64_t offset);
+// Unknown unless the launch is given the allocation's first byte.
+ArgumentUse use_of_allocation(Run& run, const Launch& launch, const Allocation& allocation);
 ArgumentUse use_of_dynamic_shared(Run& run, const Launch& launch);
 
 }  // namespace cuvet::rules

@@ -124,7 +124,7 @@ void Allocations::transfer(const Call& call, const Side& side, Allocation& alloc
   const Side* peer = call.opposite(side);
   if (begin != 0 || (peer != nullptr && peer->room.exact && !peer->at_start())) traffic.chunk_bytes = side.extent.width;
   if (begin == 0) {
-    (side.written ? traffic.last_fill : traffic.last_read) = {
+    (side.written ? traffic.last_fill : traffic.last_read) = Transfer{
         call.place, side.span(), peer != nullptr ? peer->pointer() : Pointer{}, peer != nullptr ? peer->room : Room{}};
   }
   if (!side.written) return;

@@ -22,14 +22,6 @@ std::uint64_t whole_of(const Side& side, const Side* peer, const Allocation& all
              : 0;
 }
 
-// Unknown unless the launch is given the allocation's first byte.
-ArgumentUse use_of_allocation(Run& run, const Launch& launch, const Allocation& allocation) {
-  for (const Word& word : launch.words) {
-    if (word.value.address == allocation.base) return use_of_argument(run, launch, word.offset);
-  }
-  return {};
-}
-
 bool has_count(const std::vector<CountHint>& hints, std::uint64_t count) {
   return std::any_of(hints.begin(), hints.end(), [&](const CountHint& hint) { return hint.count == count; });
 }

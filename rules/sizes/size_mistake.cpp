@@ -342,6 +342,26 @@ std::optional<SizeMistake> mistake_behind(Run& run, const Call& call, const Side
   return fit(std::move(buffer), hints);
 }
 
+std::optional<SizeMistake> mistake_behind_stray(Run& run, const Call& call, const Side& side) {
+  Allocation* allocation = run.allocations.below(side.pointer().address);
+  if (!is_users_buffer(allocation)) return std::nullopt;
+  const Element element = element_of(run, *allocation);
+  const std::uint64_t needed = side.pointer().address - allocation->base + side.span();
+  if (element.size <= 1 || needed > allocation->size * element.size) return std::nullopt;
+  SizeMistake given = sized(run, *allocation, element);
+  std::vector<CountHint> hints;
+  add_peer_hints(*allocation, element.size, hints);
+  if (const LaunchRecord* launch = allocation->last_launch()) {
+    const ArgumentUse use = use_of_allocation(run, launch->launch, *allocation);
+    if (use.end() > allocation->size)
+      hints.push_back({use.end() / element.size, fmt::format("{} reaches {} bytes into it",
+                                                             kernel_phrase(run, launch->launch.kernel), use.end())});
+  }
+  hints.push_back({needed / element.size, fmt::format("{} needs {} bytes", call.place.api, needed)});
+  std::erase_if(hints, [&](const CountHint& hint) { return hint.count != allocation->size; });
+  return fit(std::move(given), hints);
+}
+
 std::optional<SizeMistake> mistake_behind_gap(Run& run, const BadAccess& read) {
   const Allocation* allocation = run.allocations.find(read.address);
   if (allocation == nullptr || read.launch == nullptr) return std::nullopt;

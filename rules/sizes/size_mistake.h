@@ -55,6 +55,8 @@ std::optional<SizeMistake> fit(SizeMistake given, const std::vector<CountHint>& 
 
 std::optional<SizeMistake> mistake_behind(Run& run, const BadAccess& overrun);
 std::optional<SizeMistake> mistake_behind(Run& run, const Call& call, const Side& overrun);
+// A call is given a pointer that lies wholly past the end of a buffer.
+std::optional<SizeMistake> mistake_behind_stray(Run& run, const Call& call, const Side& side);
 // An uninitialized read that starts where a copy or memset stopped.
 std::optional<SizeMistake> mistake_behind_gap(Run& run, const BadAccess& read);
 // The host ran off the end of pinned or managed memory.

@@ -66,7 +66,7 @@ SizeRule::SizeRule(const Setup& setup)
 
 Finding* SizeRule::explain_call(const Call& call) {
   for (const Side& side : call.sides()) {
-    if (Finding* finding = call.rejected() ? cause_of_stray(side.pointer()) : nullptr) {
+    if (Finding* finding = call.rejected() ? explain_stray(call, side) : nullptr) {
       if (finding->count == 1)
         relate(*finding, fmt::format("as a result, {} is given a pointer past its end", call.place.api),
                call.place.stack);
@@ -137,6 +137,14 @@ Finding* SizeRule::explain_unfilled(const BadAccess& access) {
                   access.location);
   }
   return allocation->spoiled;
+}
+
+Finding* SizeRule::explain_stray(const Call& call, const Side& side) {
+  if (Finding* finding = cause_of_stray(side.pointer())) return finding;
+  const MemoryKind kind = side.pointer().kind;
+  const bool past_a_buffer =
+      side.room ? side.bytes_left() == 0 : kind == MemoryKind::Unknown || kind == MemoryKind::Reserved;
+  return past_a_buffer && budget_.allows(call.place.stack) ? blame(mistake_behind_stray(run_, call, side)) : nullptr;
 }
 
 // A pointer into the part of a buffer that was never allocated lands in a neighbour, or nowhere.

@@ -44,6 +44,7 @@ class SizeRule : public Rule {
   Finding& describe(const Key& key, const SizeMistake& mistake);
   Finding* blame_with_siblings(const BadAccess& access);
   Finding* explain_unfilled(const BadAccess& access);
+  Finding* explain_stray(const Call& call, const Side& side);
   Finding* cause_of_stray(const Pointer& pointer) const;
   void adopt(Finding& finding, const SizeMistake& mistake);
   void spread(Finding& finding, const Place& place);

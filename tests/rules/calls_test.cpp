@@ -75,6 +75,20 @@ TEST(UncheckedError, TheWrongArchitectureIsOneFindingForAllKernels) {
   EXPECT_THAT(s.first().fix, HasSubstr("-arch=sm_90"));
 }
 
+TEST(UncheckedError, AKernelThatTheDriverCannotFindIsTheLaunchsFailure) {
+  for (const bool looks : {false, true}) {
+    Script s;
+    s.program.callees[5] = {.function = "__cudaGetKernel", .owner = Owner::Toolkit};
+    s.program.checked_lines = {5, 7};
+    s.at(5).failing(209).call("cuLibraryGetKernel", Other{});
+    s.at(6).failing(400).launch(0, {});
+    if (looks) s.at(7).failing(400).call("cudaGetLastError", ReadLastError{});
+    ASSERT_EQ(s.finish(), looks ? kNothing : std::vector<std::string>{"unchecked-error:5"});
+    if (looks) continue;
+    EXPECT_THAT(s.text(), testing::AllOf(HasSubstr("the launch fails"), HasSubstr("wrong architecture")));
+  }
+}
+
 TEST(UncheckedError, AFailedAssertionIsTheProgramsOwnIfItLooks) {
   for (const bool looks : {false, true}) {
     Script s;

@@ -15,8 +15,7 @@ FakeProgram::FakeProgram() {
 
 const std::vector<Location>& FakeProgram::frames(StackId stack) {
   auto [found, added] = frames_.try_emplace(stack);
-  if (added && new_lines.contains(stack))
-    found->second.push_back({.function = "operator new(unsigned long)", .owner = Owner::System});
+  if (added && callees.contains(stack)) found->second.push_back(callees[stack]);
   if (added) found->second.push_back({"app.cu", stack, "main"});
   return found->second;
 }

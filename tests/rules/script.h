@@ -36,7 +36,8 @@ class FakeProgram : public ProgramInfo {
 
   const Type* add_struct(const std::string& name, const std::vector<std::pair<std::string, std::string>>& fields);
 
-  std::set<StackId> library_lines, checked_lines, null_tests, new_lines;
+  std::set<StackId> library_lines, checked_lines, null_tests;
+  std::map<StackId, Location> callees;  // frames that are not the user's, inside the call on a line
   std::map<StackId, std::vector<std::string>> texts;
   std::map<std::string, std::string> initializers;
   std::vector<std::pair<Variable, Address>> variables;  // each with its value, if it is a pointer

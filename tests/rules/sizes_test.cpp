@@ -159,7 +159,7 @@ TEST(WrongElementSize, ATableOfPointersSizedAsFloatsWithTheNullThatFollows) {
 
 TEST(WrongElementSize, SizeofTwice) {
   Script s;
-  s.program.new_lines = {3};
+  s.program.callees[3] = {.function = "operator new(unsigned long)", .owner = Owner::System};
   const Pointer host = s.at(3).heap(6000), device = s.at(4).allocate(24000);
   s.at(5).upload(device, host, 24000);
   EXPECT_THAT(s.finish(), ElementsAre("wrong-element-size:5"));

@@ -29,8 +29,8 @@ struct Hop {
 
 // One memory access, by where its pointer comes from.
 struct KernelAccess {
-  Space space = Space::Global;        // Global or DynamicShared
-  std::uint32_t argument_offset = 0;  // Global: the pointer among the launch's argument bytes
+  Space space = Space::Global;        // Global, Constant or DynamicShared
+  std::uint32_t argument_offset = 0;  // of the pointer among the launch's argument bytes, or else UINT32_MAX
   std::vector<Hop> hops;              // pointers loaded on the way; none if the argument itself is followed
   Hop place;                          // where the access is, from the last pointer
   Access access = Access::Read;
@@ -39,6 +39,7 @@ struct KernelAccess {
   ValueKind value = ValueKind::Unknown;
   std::uint8_t uses = 0;
   Location location;
+  std::string variable;  // the mangled name of the __device__ or __constant__ variable that is accessed, if one is
 };
 
 struct PrintfArgument {

@@ -61,8 +61,8 @@ void Machine::bind_call(Frame& caller, Frame& callee) {
 
 ExpressionId Machine::address_of(const Variable& variable) {
   if (variable.is_dynamic_shared()) return e_.leaf(Op::DynamicShared, 0, 64);
-  const size_t index = std::find(statics_.begin(), statics_.end(), &variable) - statics_.begin();
-  if (index == statics_.size()) statics_.push_back(&variable);
+  const size_t index = std::find(seen_.statics.begin(), seen_.statics.end(), &variable) - seen_.statics.begin();
+  if (index == seen_.statics.size()) seen_.statics.push_back(&variable);
   return e_.leaf(Op::Static, index, 64);
 }
 

@@ -22,6 +22,7 @@ struct SeenPrintf {
 struct Observations {
   std::vector<SeenAccess> accesses;
   std::vector<SeenPrintf> printfs;
+  std::vector<const Variable*> statics = {nullptr};  // by the value of Op::Static; the first is the heap
   bool is_complete = true;
 };
 
@@ -78,7 +79,6 @@ class Machine {
   Expressions& e_;
   Observations& seen_;
   std::vector<Object> objects_;
-  std::vector<const Variable*> statics_ = {nullptr};  // by the value of Op::Static; the first is the heap
 };
 
 }  // namespace cuvet::ptx

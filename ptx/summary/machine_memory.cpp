@@ -167,7 +167,7 @@ std::vector<std::string> Machine::strings_at(ExpressionId address) {
   for (const PointerCase& each : pointer_cases(e_, address)) {
     const Expression root = e_[each.root];
     const std::optional<std::string> text = root.op == Op::Static && each.place.stride == 0
-                                                ? string_in(statics_[root.value], each.place.offset)
+                                                ? string_in(seen_.statics[root.value], each.place.offset)
                                                 : std::nullopt;
     if (!text) return {};
     strings.push_back(*text);

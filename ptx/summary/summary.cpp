@@ -46,7 +46,8 @@ void add_printf(Summary& summary, const SeenPrintf& call) {
 
 class Tracer {
  public:
-  explicit Tracer(Summary& summary) : summary_(summary), e_(summary.expressions) {}
+  Tracer(Summary& summary, const std::vector<const Variable*>& statics)
+      : summary_(summary), e_(summary.expressions), statics_(statics) {}
 
   void trace(const SeenAccess& seen) {
     TracedAccess access = seen.access;
@@ -65,6 +66,15 @@ class Tracer {
   }
 
  private:
+  const Variable* symbol_at(const Expression& root) const {
+    const Variable* variable = root.op == Op::Static ? statics_[root.value] : nullptr;
+    return variable && variable->space != Space::Shared ? variable : nullptr;
+  }
+
+  void add(TracedAccess access) {
+    if (summary_.accesses.size() < kMaxSummaryAccesses) summary_.accesses.push_back(std::move(access));
+  }
+
   void trace_back(TracedAccess access, const PointerCase& from) {
     access.condition = e_.both(access.condition, from.condition);
     const Expression root = e_[from.root];
@@ -75,11 +85,13 @@ class Tracer {
         access.hops.front() = each.place;
         if (++hops_traced_ < kMaxHopsTraced) trace_back(access, each);
       }
-    } else if ((root.op == Op::Argument && root.bits == 64 && may_be_argument_) ||
-               (root.op == Op::DynamicShared && is_direct)) {
+    } else if (is_direct && (root.op == Op::DynamicShared || symbol_at(root))) {
       access.is_dynamic_shared = root.op == Op::DynamicShared;
+      access.variable = symbol_at(root);
+      add(std::move(access));
+    } else if (root.op == Op::Argument && root.bits == 64 && may_be_argument_) {
       access.argument_offset = root.value;
-      if (summary_.accesses.size() < kMaxSummaryAccesses) summary_.accesses.push_back(std::move(access));
+      add(std::move(access));
     } else if (may_be_argument_ && !(is_direct && (root.op == Op::Stack || root.op == Op::Static))) {
       summary_.is_complete = false;
     }
@@ -88,6 +100,7 @@ class Tracer {
 
   Summary& summary_;
   Expressions& e_;
+  const std::vector<const Variable*>& statics_;
   bool may_be_argument_ = false;
   size_t hops_traced_ = 0;
 };
@@ -103,7 +116,7 @@ Summary summarize(Definition kernel, const SummaryOptions& options) {
       summary.expressions.add_uses(pointer.root, kFollowed);
   }
   summary.expressions.spread_uses();
-  Tracer tracer(summary);
+  Tracer tracer(summary, seen.statics);
   for (const SeenAccess& access : seen.accesses) tracer.trace(access);
   for (const SeenPrintf& call : seen.printfs) add_printf(summary, call);
   if (!kernel.function->locations.empty()) {

@@ -38,8 +38,10 @@ struct AccessFormula {
 };
 
 struct TracedAccess {
-  bool is_dynamic_shared = false;  // otherwise it goes through the pointer at `argument_offset` of the argument bytes
-  uint32_t argument_offset = 0;
+  // It starts from dynamic shared memory, a .global or .const variable, or a pointer among the argument bytes.
+  bool is_dynamic_shared = false;
+  const Variable* variable = nullptr;
+  uint32_t argument_offset = kNone;
   std::vector<Displacement> hops;  // where each further pointer was loaded from
   Displacement place;
   MemoryAccess::Kind kind = MemoryAccess::Kind::Read;

@@ -46,6 +46,8 @@ KernelAccess convert(const ptx::TracedAccess& traced, const std::string& kernel)
                       .value = static_cast<ValueKind>(traced.value),
                       .uses = static_cast<std::uint8_t>(traced.uses & kAllUses),
                       .location = locate(traced.source, kernel)};
+  if (traced.variable) access.variable = traced.variable->name;
+  if (traced.variable && traced.variable->space == ptx::Space::Const) access.space = Space::Constant;
   for (const ptx::Displacement& hop : traced.hops) access.hops.push_back({hop.offset, hop.stride});
   return access;
 }

@@ -43,8 +43,8 @@ class Catalog : public testing::TestWithParam<const char*> {
                                  : reach.executed ? "somewhere"
                                  : reach.never    ? "never"
                                                   : "maybe";
-      texts.push_back((access.space == Space::Global ? std::to_string(access.argument_offset) : "shared") + ": " +
-                      extent);
+      const std::string from = access.variable.empty() ? std::to_string(access.argument_offset) : access.variable;
+      texts.push_back((access.space == Space::DynamicShared ? "shared" : from) + ": " + extent);
     }
     return texts;
   }
@@ -101,6 +101,14 @@ TEST_P(Catalog, TellsHowLoadedWordsAreUsed) {
   const Location& atomic = words.accesses.back().location;
   const std::string source = test::read_file(atomic.file);
   EXPECT_EQ(atomic.line, 1 + std::count(source.begin(), source.begin() + source.find("// the atomic"), '\n'));
+}
+
+TEST_P(Catalog, ListsAccessesToVariables) {
+  const std::vector<KernelAccess>& accesses = summary("_Z7symbolsPf").accesses;
+  ASSERT_THAT(reaches({kA}), ElementsAre("taps: 0..128", "depth: 12..16", "0: 0..4"));
+  EXPECT_EQ(accesses[0].space, Space::Constant);
+  EXPECT_EQ(accesses[1].space, Space::Global);
+  EXPECT_EQ(accesses[1].uses, kUsedAsNumber);
 }
 
 TEST_P(Catalog, FindsPrintfArguments) {

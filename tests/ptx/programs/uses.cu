@@ -56,6 +56,11 @@ __global__ void staged(double* out) {
   *out = tile[0];
 }
 
+__constant__ float taps[64];
+__device__ unsigned depth[8];
+
+__global__ void symbols(float* out) { *out = taps[threadIdx.x / 2] + depth[3] / 2; }
+
 __global__ void prints(const unsigned* in, float real, size_t big) {
   printf("%f %f %d\n", in[0], real, big);
   printf("%*d\n", 5, 42);

@@ -33,7 +33,17 @@ const std::vector<CatalogEntry>& catalog() {
 // Launches with new arguments from one site that are judged from their PTX alone, when the kernel has no checks.
 constexpr std::uint64_t kPredictedLaunches = 8;
 // A kernel that never ends can send violations without any call returning.
-constexpr std::size_t kLongestBatch = 4096;
+constexpr std::size_t kLongestBatch = 256;
+// In calls, for a program that does not wait for its kernels.
+constexpr std::size_t kLongestWait = 32;
+
+// A site's first bad access is sent at once, and its count only when the host has waited for the kernel.
+bool completes_violations(const Call& call) {
+  const auto* copy = call.as<Copy>();
+  const bool fetches = copy != nullptr && !call.asynchronous && !is_device_only(copy->to.pointer.kind);
+  return call.succeeded() &&
+         (fetches || call.as<Wait>() != nullptr || call.as<Free>() != nullptr || call.as<Reset>() != nullptr);
+}
 
 // Turns events into symptoms, and offers each to the rules.
 class Dispatcher {
@@ -64,11 +74,19 @@ class Dispatcher {
   }
 
   void operator()(const HostFreedCudaMemory& freed) {
-    host_free_ = ask(&Rule::explain_host_free, freed);
+    if (ask(&Rule::explain_host_free, freed) != nullptr) host_freed_ = freed.pointer.address;
     if (Allocation* allocation = run_.allocations.find(freed.pointer)) allocation->freed_wrongly = true;
   }
 
   void operator()(const Violation& violation) {
+    const auto same = std::find_if(violations_.begin(), violations_.end(), [&](const Violation& other) {
+      return other.kernel == violation.kernel && other.site == violation.site && other.kind == violation.kind &&
+             other.address.address == violation.address.address;
+    });
+    if (same != violations_.end()) {
+      same->count += violation.count;
+      return;
+    }
     violations_.push_back(violation);
     if (violations_.size() >= kLongestBatch) flush_violations();
   }
@@ -91,8 +109,8 @@ class Dispatcher {
       inside->outcome = Call::Outcome::Crashed;
       if (!inside->by_library) inside->cause = ask(&Rule::explain_call, *inside);
     }
-    const bool follows_host_free = host_free_ != nullptr && fault_is_in_free(fault);
-    if ((inside == nullptr || inside->cause == nullptr) && !follows_host_free) explain_host_fault(fault, inside);
+
+    if (inside == nullptr || inside->cause == nullptr) explain_host_fault(fault, inside);
     if (inside != nullptr) calls_.close(*inside);
   }
 
@@ -115,7 +133,7 @@ class Dispatcher {
   }
 
   void conclude(Call& call) {
-    if (!violations_.empty() && call.as<Launch>() == nullptr) flush_violations();
+    if (!violations_.empty() && (completes_violations(call) || ++calls_waited_ > kLongestWait)) flush_violations();
     if (is_sticky(call.result) && !run_.broken) {
       flush_violations();
       fault_cause_ = blame_kernel_fault(call);
@@ -124,8 +142,7 @@ class Dispatcher {
     if (!call.by_library) explain(call);
     for (const auto& rule : rules_) rule->observe(call);
     if (LaunchSite* site = run_.apply(call)) predict(*site);
-    // A launch's own violations can arrive before it returns.
-    flush_violations();
+
     calls_.close(call);
   }
 
@@ -139,13 +156,10 @@ class Dispatcher {
     }
   }
 
-  // free() reads the header in front of the block, which faults when the block is the device's.
-  bool fault_is_in_free(const HostFault& fault) {
-    const auto& frames = run_.program.frames(fault.stack);
-    return !frames.empty() && frames.front().owner != Owner::User;
-  }
-
   void explain_host_fault(const HostFault& fault, const Call* inside) {
+    // free() goes on to read the header in front of the block, and faults if the block is the device's.
+    constexpr Address kHeaderBytes = 32;
+    if (host_freed_ != 0 && host_freed_ - fault.address.address <= kHeaderBytes) return;
     // A program with its own handler may fault millions of times.
     auto [known, added] = fault_causes_.try_emplace({fault.stack, fault.address.kind}, nullptr);
     if (added) {
@@ -160,6 +174,7 @@ class Dispatcher {
     std::vector<BadAccess> accesses;
     for (const Violation& violation : violations_) accesses.push_back(observed_access(run_, violation));
     violations_.clear();
+    calls_waited_ = 0;
     explain_accesses(accesses);
   }
 
@@ -213,9 +228,10 @@ class Dispatcher {
   OpenCalls calls_;
   std::vector<std::unique_ptr<Rule>> rules_;
   std::vector<Violation> violations_;  // they come in no order, so they wait for the rest of their launch's
+  std::size_t calls_waited_ = 0;
+  Address host_freed_ = 0;
   std::map<std::pair<StackId, MemoryKind>, Finding*> fault_causes_;
   Finding* fault_cause_ = nullptr;  // of the sticky error
-  Finding* host_free_ = nullptr;
 };
 
 }  // namespace

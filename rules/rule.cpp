@@ -70,6 +70,10 @@ Finding& Rule::report(const KernelFault& fault, std::string_view what) {
   return finding;
 }
 
+Location Rule::place_in_kernel(const Location& line, const LaunchRecord* launch) {
+  return (line.line != 0 && line.owner == Owner::User) || launch == nullptr ? line : locate(launch->place.stack);
+}
+
 void Rule::relate(Finding& finding, std::string label, StackId stack) {
   const Location location = locate(stack);
   // Without lines, a place in the finding's own function adds nothing but its label.

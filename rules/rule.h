@@ -67,6 +67,8 @@ class Rule {
   Finding& report(const KernelFault& fault, std::string_view what);
 
   Location locate(StackId stack) { return stack == 0 ? Location{} : run_.program.locate(stack); }
+  // The kernel's line if it is known and the user's own, or else the launch.
+  Location place_in_kernel(const Location& line, const LaunchRecord* launch);
   void relate(Finding& finding, std::string label, StackId stack);
   // For events that carry no time.
   Place now(StackId stack) const { return {0, stack, run_.last_call.time_ns + 1, {}}; }

@@ -117,8 +117,7 @@ class KernelOutOfBounds : public Rule {
     const auto wrapped = std::find_if(hints.begin(), hints.end(), [&](const CountHint& hint) {
       return hint.count * element.size >> 32 != 0 && static_cast<std::uint32_t>(hint.count * element.size) == size;
     });
-    const std::uint64_t threads =
-        std::uint64_t{launch.grid.x} * launch.grid.y * launch.grid.z * launch.block.x * launch.block.y * launch.block.z;
+    const std::uint64_t threads = volume(launch.grid) * volume(launch.block);
     constexpr std::int64_t kFarBelow = -(std::int64_t{1} << 28);
 
     if (wrapped != hints.end()) {
@@ -150,11 +149,10 @@ class KernelOutOfBounds : public Rule {
     const std::uint64_t size = access.origin.size, width = element.size;
     if (width <= 1 || access.offset() <= 0) return 0;
     const auto offset = static_cast<std::uint64_t>(access.offset());
-    const std::vector<std::uint64_t> arguments = integer_arguments(run_, access.launch->launch);
-    const auto given = [&](std::uint64_t value) { return std::count(arguments.begin(), arguments.end(), value) != 0; };
+    const Integers arguments = integer_arguments(run_, access.launch->launch);
 
     const std::uint64_t moved = access.origin.offset();
-    if (moved != 0 && moved % (width * width) == 0 && !given(moved / width)) {
+    if (moved != 0 && moved % (width * width) == 0 && !arguments.has(moved / width)) {
       const std::uint64_t start = moved / (width * width);
       const auto fills = [&](std::uint64_t count) {
         return start + count <= size / width && (start % count == 0 || start + count == size / width);
@@ -164,7 +162,7 @@ class KernelOutOfBounds : public Rule {
     for (const std::uint64_t pitch : arguments) {
       const bool pitched = allocation != nullptr && allocation->rows > 1 && pitch == size / allocation->rows;
       const bool is_pitch =
-          pitched || (pitch % width == 0 && pitch < size && given(pitch / width) && size % pitch == 0);
+          pitched || (pitch % width == 0 && pitch < size && arguments.has(pitch / width) && size % pitch == 0);
       if (is_pitch && offset % (pitch * width) < pitch && offset > size && offset < size * width) return pitch;
       if (pitched && offset % (pitch * width) < pitch) return pitch;
     }

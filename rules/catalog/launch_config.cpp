@@ -11,8 +11,6 @@ struct Breach {
   bool of_shared_memory = false;
 };
 
-std::uint64_t volume(const Dim3& dim) { return std::uint64_t{dim.x} * dim.y * dim.z; }
-
 // A block of at most `most` threads, and a grid that covers as many threads with it.
 std::string fitting_shape(const Launch& launch, std::uint64_t most, const Dim3& limit) {
   constexpr std::uint32_t kUsual = 256;

@@ -58,10 +58,11 @@ class MemsetAsInt : public Rule {
 
   struct ByteFill {
     Place place;
-    Pointer start;
+    Pointer start;  // with `bytes`: where the values are now
     std::uint64_t bytes = 0;
     std::int32_t value = 0;
     Scalar declared;
+    std::uint64_t bytes_set = bytes;
 
     bool overlaps(std::uint64_t begin, std::uint64_t end) const {
       return start.offset() < end && begin < start.offset() + bytes;
@@ -75,9 +76,11 @@ class MemsetAsInt : public Rule {
       return judge(call, *memset);
     }
     if (fills_.empty() || !call.succeeded()) return;
-    if (const auto* launch = call.as<Launch>()) return follow_launch(call, *launch);
     if (const auto* free = call.as<Free>()) return settle(free->pointer.allocation);
+    if (const auto* launch = call.as<Launch>()) follow_launch(call, *launch);
     follow_transfer(call);
+    for (const ByteFill& fill : moved_) keep(fill);
+    moved_.clear();
   }
 
   void judge(const Call& call, const Memset& memset) {
@@ -107,9 +110,26 @@ class MemsetAsInt : public Rule {
     // A float, or one field or variable, is not set to a byte pattern by design.
     if (truncated || (fill.declared.size == fill.bytes && fill.declared.kind != Type::Kind::Unsigned)) {
       describe(fill, fill.declared);
-    } else if (allocation != nullptr && call.succeeded() && fills_[allocation->id].size() < kMostWaiting) {
-      fills_[allocation->id].push_back(fill);
+    } else if (call.succeeded()) {
+      keep(fill);
     }
+  }
+
+  void keep(const ByteFill& fill) {
+    if (fill.start.allocation == 0) return;
+    std::vector<ByteFill>& waiting = fills_[fill.start.allocation];
+    const auto same = [&](const ByteFill& other) {
+      return other.place.stack == fill.place.stack && other.start.address == fill.start.address;
+    };
+    if (waiting.size() < kMostWaiting && std::none_of(waiting.begin(), waiting.end(), same)) waiting.push_back(fill);
+    has_variables_ = has_variables_ || fill.start.kind == MemoryKind::Symbol;
+  }
+
+  // The values are copied elsewhere, and what is done with them there counts too.
+  void note_move(ByteFill fill, const Pointer& to, std::uint64_t bytes) {
+    fill.start = to;
+    fill.bytes = bytes;
+    moved_.push_back(std::move(fill));
   }
 
   Scalar declared_scalar(const ByteFill& fill, const Allocation* allocation) {
@@ -143,7 +163,11 @@ class MemsetAsInt : public Rule {
           return begin <= fill.start.offset() && end >= fill.start.offset() + fill.bytes ? Verdict::Meant
                                                                                          : Verdict::Open;
         const Side* to = call.opposite(side);
-        if (!fill.overlaps(begin, end) || to == nullptr || is_device_only(to->pointer().kind)) return Verdict::Open;
+        if (!fill.overlaps(begin, end) || to == nullptr) return Verdict::Open;
+        if (is_device_only(to->pointer().kind)) {
+          note_move(fill, to->pointer(), to->span());
+          return Verdict::Open;
+        }
         const Scalar on_host = scalar_in(declared_element(run_, call.place.call, to->pointer()), 0);
         Scalar scalar = fill.declared.size != 0 ? fill.declared : on_host;
         if (const Allocation* allocation = run_.allocations.find(fill.start);
@@ -168,7 +192,7 @@ class MemsetAsInt : public Rule {
       return allocation != nullptr &&
              (fills_.contains(allocation->id) || (allocation->traffic && !allocation->traffic->pointers.empty()));
     };
-    if (std::none_of(launch.words.begin(), launch.words.end(), leads_to_fill)) return;
+    if (!has_variables_ && std::none_of(launch.words.begin(), launch.words.end(), leads_to_fill)) return;
     if (!budget_.allows(kLaunches + call.place.stack)) return;
 
     const LaunchRecord record{call.place, call.stream, call.captured, launch};
@@ -178,49 +202,73 @@ class MemsetAsInt : public Rule {
     for (const AllocationId id : ids) revisit(id, [&](const ByteFill& fill) { return judge_use(fill, record); });
   }
 
-  Verdict judge_use(const ByteFill& fill, const LaunchRecord& record) {
-    const KernelSummary& summary = run_.kernels.summary(record.launch.kernel);
+  // What one launch does with the bytes of a fill.
+  struct Treatment {
     const KernelAccess* as_number = nullptr;
-    Scalar scalar = fill.declared;
-    bool overwritten = false, read = false;
+    Scalar scalar;
+    bool as_bytes = false, read = false, moved = false, overwritten = false;
+  };
+
+  Treatment treatment_of(const ByteFill& fill, const LaunchRecord& record) {
+    const KernelSummary& summary = run_.kernels.summary(record.launch.kernel);
+    Treatment treatment;
     for (std::size_t i = 0; i < summary.accesses.size(); ++i) {
       const KernelAccess& access = summary.accesses[i];
-      const auto target = access.space == Space::Global ? target_of(run_, record, access) : std::nullopt;
+      const auto target = access.space != Space::DynamicShared ? target_of(run_, record, access) : std::nullopt;
       if (!target || target->allocation != fill.start.allocation) continue;
       const Reach reach = run_.kernels.reach(record.launch, i);
       const std::uint64_t begin = target->offset() + reach.begin.value_or(0);
       const std::uint64_t end = reach.end ? target->offset() + *reach.end : target->size;
       if (reach.never || !fill.overlaps(begin, end)) continue;
-      if (access.access == Access::Write) {
-        overwritten = overwritten || (reach.executed && reach.end && begin <= fill.start.offset() &&
-                                      end >= fill.start.offset() + fill.bytes);
-        continue;
-      }
-      read = true;
-      if (access.element_width == 1 || (access.uses & kUsedAsBytes) != 0) return Verdict::Meant;
-      Scalar used = scalar;
-      if (used.size == 0 && access.hops.empty())
-        used = scalar_in(kernel_element(run_, record.launch.kernel, access.argument_offset), begin - target->offset());
-      if (used.size == 1 || access.element_width > fill.bytes) return Verdict::Meant;
-      const bool computes = (access.uses & kUsedAsNumber) != 0 || access.value == ValueKind::Float;
-      if (computes && used.size == 0)
-        used = {access.element_width, access.value == ValueKind::Float ? Type::Kind::Float : Type::Kind::Signed, {}};
-      if (as_number == nullptr && (computes || (access.uses != kUsedAsTruth && is_wrong_unread(fill, used)))) {
-        as_number = &access;
-        scalar = used;
+      if (access.access != Access::Write) {
+        note_read(treatment, fill, record.launch.kernel, access);
+      } else if (reach.executed && reach.end && begin <= fill.start.offset() &&
+                 end >= fill.start.offset() + fill.bytes) {
+        treatment.overwritten = true;
       }
     }
-    if (as_number != nullptr) {
-      const std::string label = fmt::format("{} uses the value here", kernel_phrase(run_, record.launch.kernel));
-      const bool has_line = as_number->location.line != 0 && as_number->location.owner == Owner::User;
-      rules::relate(describe(fill, scalar), label, has_line ? as_number->location : locate(record.place.stack));
+    return treatment;
+  }
+
+  void note_read(Treatment& treatment, const ByteFill& fill, KernelId kernel, const KernelAccess& access) {
+    treatment.read = true;
+    Scalar scalar = fill.declared;
+    if (scalar.size == 0 && access.hops.empty()) {
+      scalar = scalar_in(kernel_element(run_, kernel, access.argument_offset),
+                         std::max<std::int64_t>(access.place.offset, 0));
+    }
+    if (access.element_width == 1 || (access.uses & kUsedAsBytes) != 0 || scalar.size == 1 ||
+        access.element_width > fill.bytes) {
+      treatment.as_bytes = true;
+    } else if ((access.uses & kUsedAsNumber) != 0 && treatment.as_number == nullptr) {
+      const Type::Kind kind = access.value == ValueKind::Float ? Type::Kind::Float : Type::Kind::Signed;
+      treatment.as_number = &access;
+      treatment.scalar = scalar.size != 0 ? scalar : Scalar{access.element_width, kind, {}};
+    } else if (access.uses != kUsedAsTruth) {
+      treatment.moved = true;
+    }
+  }
+
+  Verdict judge_use(const ByteFill& fill, const LaunchRecord& record) {
+    const Treatment treatment = treatment_of(fill, record);
+    if (treatment.as_bytes || (treatment.overwritten && !treatment.read)) return Verdict::Meant;
+    if (treatment.as_number != nullptr) {
+      rules::relate(describe(fill, treatment.scalar),
+                    kernel_phrase(run_, record.launch.kernel) + " uses the value here",
+                    place_in_kernel(treatment.as_number->location, &record));
       return Verdict::Wrong;
     }
-    if (!summary.has_ptx && fill.declared.kind == Type::Kind::Float && is_given(fill, record.launch)) {
+    if (!run_.kernels.summary(record.launch.kernel).has_ptx && fill.declared.kind == Type::Kind::Float &&
+        is_given(fill, record.launch)) {
       relate(describe(fill, fill.declared), "a kernel is given the memory here", record.place.stack);
       return Verdict::Wrong;
     }
-    return overwritten && !read ? Verdict::Meant : Verdict::Open;
+    for (const Word& word : record.launch.words) {
+      if (!treatment.moved || word.value.allocation == 0 || !use_of_argument(run_, record.launch, word.offset).writes)
+        continue;
+      note_move(fill, word.value, word.value.size - word.value.offset());
+    }
+    return Verdict::Open;
   }
 
   static bool is_given(const ByteFill& fill, const Launch& launch) {
@@ -261,13 +309,14 @@ class MemsetAsInt : public Rule {
                                           value_as(fill.value, scalar), wanted));
     const std::string target = code(argument_text(run_, fill.place, Role::Destination), "the destination");
     add_note(finding,
-             fmt::format("it sets {} at {} to {:#04x}{}", counted(fill.bytes, "byte"), target, fill.value & 0xff,
+             fmt::format("it sets {} at {} to {:#04x}{}", counted(fill.bytes_set, "byte"), target, fill.value & 0xff,
                          fits_a_byte(fill.value)
                              ? ""
                              : fmt::format(", the low byte of {:#x}", static_cast<std::uint32_t>(fill.value))));
-    if (fill.bytes <= UINT8_MAX && static_cast<std::uint64_t>(fill.value) == fill.start.size) {
+    if (fill.bytes_set <= UINT8_MAX && static_cast<std::uint64_t>(fill.value) == fill.start.size) {
+      if (Allocation* allocation = run_.allocations.find(fill.start)) allocation->spoiled = &finding;
       finding.fix = "swap the last two arguments: the value comes before the size";
-    } else if (fill.bytes == scalar.size) {
+    } else if (fill.bytes_set == scalar.size) {
       finding.fix = "put the value in a host variable, and copy that with cudaMemcpy";
     } else {
       finding.fix = "fill the elements with a kernel or thrust::fill, or copy them from a host array";
@@ -278,6 +327,8 @@ class MemsetAsInt : public Rule {
   static constexpr std::size_t kMostWaiting = 16;                     // waiting in one allocation
   static constexpr std::uint64_t kLaunches = std::uint64_t{1} << 32;  // keeps their budgets apart from the memsets'
   std::unordered_map<AllocationId, std::vector<ByteFill>> fills_;
+  std::vector<ByteFill> moved_;       // by the current call
+  bool has_variables_ = false;        // kernels reach those by name
   std::unordered_set<StackId> read_;  // sites with a harmless value whose source has been looked at
   Budget budget_;
 };

@@ -29,9 +29,8 @@ class ShallowCopy : public Rule {
     if (finding == nullptr) finding = &describe_upload(key, *crossing, access);
     const std::string field = name_of(run_, *crossing);
     const std::string label = fmt::format("{} follows {} here", kernel_phrase(run_, access.kernel), code(field, "it"));
-    const bool has_line = access.location.line != 0 && access.location.owner == Owner::User;
-    rules::relate(*finding, label,
-                  has_line || access.launch == nullptr ? access.location : locate(access.launch->place.stack));
+
+    rules::relate(*finding, label, place_in_kernel(access.location, access.launch));
     return finding;
   }
 

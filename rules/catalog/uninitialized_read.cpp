@@ -36,9 +36,34 @@ class UninitializedRead : public Rule {
     const Element element = element_of(run_, *allocation, access.launch);
     const std::uint64_t size = std::max<std::uint64_t>(element.size, 1), offset = access.address.offset();
     add_note(finding, fmt::format("the index is {} of {}", offset / size, allocation->size / size));
+    if (may_be_padding(access, *allocation)) {
+      finding.severity = Severity::Warning;
+      add_note(
+          finding,
+          "few elements are unwritten, and the kernel treats each by itself: this is harmless if they pad the rows");
+    }
     describe_allocation(finding, *allocation);
     finding.buffer = picture_of(*allocation, name, size, offset, access.width);
     return &finding;
+  }
+
+  // Small gaps inside what an earlier kernel wrote, read by a kernel that mixes no elements.
+  bool may_be_padding(const BadAccess& access, const Allocation& allocation) {
+    constexpr std::uint64_t kSmallShare = 32;
+    const std::uint64_t bytes = access.count * access.width, offset = access.address.offset();
+    if (access.launch == nullptr || allocation.untouched_by_kernels(access.launch->place.call)) return false;
+    if (bytes > allocation.size / kSmallShare || offset < bytes || offset + bytes >= allocation.size) return false;
+    const KernelSummary& summary = run_.kernels.summary(access.kernel);
+    const auto reads_it = [&](const KernelAccess& other) {
+      return other.access == Access::Read &&
+             other.argument_offset == static_cast<std::uint32_t>(access.argument_offset);
+    };
+    const auto mixes = [](const KernelAccess& other) {
+      return other.access == Access::Atomic || other.space == Space::DynamicShared;
+    };
+    return run_.kernel(access.kernel).static_shared == 0 &&
+           std::count_if(summary.accesses.begin(), summary.accesses.end(), reads_it) == 1 &&
+           std::none_of(summary.accesses.begin(), summary.accesses.end(), mixes);
   }
 
   Finding* explain_call(const Call& call) override {

@@ -14,15 +14,16 @@ std::string position(const Dim3& at) {
   return at.y == 0 && at.z == 0 ? std::to_string(at.x) : fmt::format("({}, {}, {})", at.x, at.y, at.z);
 }
 
-ArgumentUse use_of(Run& run, const Launch& launch, Space space, std::uint64_t offset) {
+template <typename Selects>
+ArgumentUse use_of(Run& run, const Launch& launch, Selects selects) {
   const KernelSummary& summary = run.kernels.summary(launch.kernel);
   ArgumentUse use{.known = summary.has_ptx, .reads_bounded = summary.complete, .writes_bounded = summary.complete};
   for (std::size_t i = 0; i < summary.accesses.size(); ++i) {
     const KernelAccess& access = summary.accesses[i];
-    if (access.space != space || !access.hops.empty()) continue;
-    if (space == Space::Global && access.argument_offset != offset) continue;
+    if (!access.hops.empty() || !selects(access)) continue;
     const Reach reach = run.kernels.reach(launch, i);
     if (reach.never) continue;
+    use.element_width = access.element_width;
     const bool certain = reach.executed && reach.end;
     const auto end = static_cast<std::uint64_t>(certain ? std::max<std::int64_t>(reach.end.value_or(0), 0) : 0);
     if (access.access != Access::Write) {
@@ -72,6 +73,8 @@ void put_causes_first(std::vector<BadAccess>& accesses) {
 std::string witness_of(const BadAccess& access) {
   switch (access.source) {
     case BadAccess::Source::Check:
+      if (access.kind == Violation::Kind::OutOfBounds && !access.dropped)
+        return "the kernel ran without checks; it left its mark in the guard bytes around the buffer";
       return fmt::format("the first such access is by thread {} of block {}", position(access.thread),
                          position(access.block));
     case BadAccess::Source::Prediction:
@@ -91,10 +94,17 @@ std::string origin_phrase(Run& run, const BadAccess& access) {
 }
 
 ArgumentUse use_of_argument(Run& run, const Launch& launch, std::uint64_t offset) {
-  return use_of(run, launch, Space::Global, offset);
+  return use_of(run, launch, [&](const KernelAccess& access) {
+    return access.space == Space::Global && access.argument_offset == offset;
+  });
 }
 
 ArgumentUse use_of_allocation(Run& run, const Launch& launch, const Allocation& allocation) {
+  if (allocation.family == Family::Module) {
+    const std::string_view name = run.allocations.symbol_name(allocation.id);
+    const ArgumentUse use = use_of(run, launch, [&](const KernelAccess& access) { return access.variable == name; });
+    if (use.reads || use.writes) return use;
+  }
   for (const Word& word : launch.words) {
     if (word.value.address == allocation.base) return use_of_argument(run, launch, word.offset);
   }
@@ -102,7 +112,7 @@ ArgumentUse use_of_allocation(Run& run, const Launch& launch, const Allocation& 
 }
 
 ArgumentUse use_of_dynamic_shared(Run& run, const Launch& launch) {
-  return use_of(run, launch, Space::DynamicShared, 0);
+  return use_of(run, launch, [](const KernelAccess& access) { return access.space == Space::DynamicShared; });
 }
 
 }  // namespace cuvet::rules

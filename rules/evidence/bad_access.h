@@ -39,10 +39,11 @@ std::string witness_of(const BadAccess& access);
 // "`d_x`", "argument 2", "a pointer loaded through argument 1"
 std::string origin_phrase(Run& run, const BadAccess& access);
 
-// Just past the last byte that a launch certainly touches through an argument, counted from the pointer.
+// What a launch does through one pointer. An end is just past the last byte, counted from that pointer.
 struct ArgumentUse {
   bool known = false;  // the kernel's code is known
   bool reads = false, writes = false;
+  std::uint32_t element_width = 0;
   std::uint64_t read_end = 0, write_end = 0;         // certain, so they may fall short
   bool reads_bounded = true, writes_bounded = true;  // every such access was worked out, so the ends are exact
 
@@ -50,7 +51,7 @@ struct ArgumentUse {
   bool bounded() const { return known && reads_bounded && writes_bounded; }
 };
 ArgumentUse use_of_argument(Run& run, const Launch& launch, std::uint64_t offset);
-// Unknown unless the launch is given the allocation's first byte.
+// Unknown unless the launch is given the allocation's first byte, or its kernel names the variable.
 ArgumentUse use_of_allocation(Run& run, const Launch& launch, const Allocation& allocation);
 ArgumentUse use_of_dynamic_shared(Run& run, const Launch& launch);
 

@@ -109,7 +109,7 @@ std::string argument_phrase(Run& run, const LaunchRecord& record, std::uint64_t 
                      name.empty() ? "" : fmt::format(" (`{}`)", name));
 }
 
-std::vector<std::uint64_t> integer_arguments(Run& run, const Launch& launch) {
+Integers integer_arguments(Run& run, const Launch& launch) {
   constexpr std::size_t kMostValues = 12;
   const auto inside_pointer = [&](std::uint64_t offset) {
     return std::any_of(launch.words.begin(), launch.words.end(), [&](const Word& word) {
@@ -117,7 +117,7 @@ std::vector<std::uint64_t> integer_arguments(Run& run, const Launch& launch) {
              word.value.kind != MemoryKind::Unknown;
     });
   };
-  std::vector<std::uint64_t> values;
+  Integers values;
   for (const Parameter& parameter : run.kernel(launch.kernel).parameters) {
     const std::uint64_t end = std::min<std::uint64_t>(parameter.offset + parameter.size, launch.arguments.size());
     // The low half of a 64-bit count stands for it.
@@ -220,8 +220,8 @@ Element element_of(Run& run, const Allocation& allocation, const LaunchRecord* l
   if (!allocation.traffic) return {};
   const Transfer& fill = allocation.traffic->last_fill;
   if (!fill.place) return {};
-  const Pointer own{allocation.base, allocation.base, allocation.size, allocation.id, 0, allocation.kind};
-  if (Element element = declared_element(run, fill.place.call, own)) return element;
+
+  if (Element element = declared_element(run, fill.place.call, allocation.start())) return element;
   return fill.peer.address != 0 ? declared_element(run, fill.place.call, fill.peer) : Element{};
 }
 

@@ -2,6 +2,7 @@
 
 // The program's own names and types for pointers and buffers.
 
+#include <algorithm>
 #include <optional>
 #include <string>
 
@@ -44,7 +45,10 @@ Argument argument_at(Run& run, KernelId kernel, std::uint64_t offset);
 // "argument 2 (`weight`)"
 std::string argument_phrase(Run& run, const LaunchRecord& record, std::uint64_t offset);
 // The values of the arguments that may be integers.
-std::vector<std::uint64_t> integer_arguments(Run& run, const Launch& launch);
+struct Integers : std::vector<std::uint64_t> {
+  bool has(std::uint64_t value) const { return std::find(begin(), end(), value) != end(); }
+};
+Integers integer_arguments(Run& run, const Launch& launch);
 
 // The following give an empty string when there is no name.
 std::string name_of(Run& run, const Allocation& allocation);

@@ -95,21 +95,23 @@ void add_from_code(Run& run, LaunchRecord& record, Source source, std::vector<Ba
     const KernelAccess& access = summary.accesses[i];
     const Reach reach = run.kernels.reach(record.launch, i);
     if (reach.never || (source == Source::Prediction && !reach.executed)) continue;
-    const bool global = access.space == Space::Global;
+    const bool global = access.space != Space::DynamicShared;
     const auto origin = global ? target_of(run, record, access) : Pointer{.size = record.launch.dynamic_shared};
     if (!origin) continue;
     if (source == Source::Prediction && !access.hops.empty() && may_patch_pointers(run, record, access)) continue;
-    BadAccess bad{{.kernel = record.launch.kernel,
-                   .site = static_cast<std::uint32_t>(i),
-                   .access = access.access,
-                   .space = access.space,
-                   .width = access.width,
-                   .origin = *origin,
-                   .argument_offset = global ? static_cast<std::int32_t>(access.argument_offset) : -1,
-                   .loaded = !access.hops.empty()},
-                  source,
-                  &record,
-                  access.location};
+    BadAccess bad{
+        {.kernel = record.launch.kernel,
+         .site = static_cast<std::uint32_t>(i),
+         .access = access.access,
+         .space = access.space,
+         .width = access.width,
+         .origin = *origin,
+         .argument_offset = global && access.variable.empty() ? static_cast<std::int32_t>(access.argument_offset) : -1,
+         .loaded = !access.hops.empty(),
+         .variable = access.variable},
+        source,
+        &record,
+        access.location};
     if (judge(run, access, reach, bad)) found.push_back(std::move(bad));
   }
 }
@@ -168,6 +170,10 @@ void add_null_arguments(Run& run, LaunchRecord& record, std::vector<BadAccess>& 
 }  // namespace
 
 std::optional<Pointer> target_of(Run& run, const LaunchRecord& record, const KernelAccess& access) {
+  if (!access.variable.empty()) {
+    const Allocation* symbol = run.allocations.symbol_named(access.variable);
+    return symbol != nullptr ? std::optional(symbol->start()) : std::nullopt;
+  }
   std::optional<Pointer> pointer = record.pointer_at(access.argument_offset);
   for (const Hop& hop : access.hops) {
     if (pointer) pointer = load(run, record, *pointer, hop);

@@ -97,6 +97,19 @@ std::vector<std::string_view> split_product(std::string_view text) {
   return factors;
 }
 
+bool may_be_bytes(std::string name) {
+  std::transform(name.begin(), name.end(), name.begin(), [](unsigned char c) { return std::tolower(c); });
+  return name.find("byte") != std::string::npos ||
+         (name.find("size") != std::string::npos && !name.ends_with("size()"));
+}
+
+// A name says more than the number that it stands for.
+std::optional<Initializer> expansion_of(Run& run, StackId stack, std::string_view name) {
+  auto initializer = run.program.initializer_of(stack, std::string(name));
+  const bool literal = initializer && initializer->text.find_first_not_of("0123456789 <*") == std::string::npos;
+  return literal ? std::nullopt : initializer;
+}
+
 void add_factors(Run& run, StackId stack, std::string_view text, int depth, SizeSpelling& spelling) {
   if (const auto factors = split_product(text); factors.size() > 1) {
     for (const std::string_view factor : factors) add_factors(run, stack, factor, depth, spelling);
@@ -114,10 +127,8 @@ void add_factors(Run& run, StackId stack, std::string_view text, int depth, Size
     spelling.sizeofs.push_back({operand, type != nullptr ? type->size : 0});
     // Inside a sum or the like, it still tells the type, and the whole stays a factor that matches no other.
     if (keyword != 0 || end + 1 < rest.size()) spelling.factors.emplace_back(text);
-  } else if (const auto initializer =
-                 depth < kDeepestInitializer ? run.program.initializer_of(stack, std::string(text)) : std::nullopt) {
-    const bool literal = initializer->text.find_first_not_of("0123456789") == std::string::npos;
-    if (text == spelling.text && !literal) spelling.computed_at = initializer->location;
+  } else if (const auto initializer = depth < kDeepestInitializer ? expansion_of(run, stack, text) : std::nullopt) {
+    if (text == spelling.text) spelling.computed_at = initializer->location;
     add_factors(run, stack, compact(initializer->text), depth + 1, spelling);
   } else {
     spelling.factors.emplace_back(text);
@@ -145,20 +156,15 @@ SizeSpelling spell_size(Run& run, const Place& place) {
 }
 
 bool SizeSpelling::reads_as_count() const {
-  const auto may_be_bytes = [](std::string name) {
-    std::transform(name.begin(), name.end(), name.begin(), [](unsigned char c) { return std::tolower(c); });
-    return name.find("byte") != std::string::npos ||
-           (name.find("size") != std::string::npos && !name.ends_with("size()"));
-  };
   return !text.empty() && sizeofs.empty() && std::none_of(factors.begin(), factors.end(), may_be_bytes);
 }
 
-bool is_given_to(Run& run, const LaunchRecord& launch, const std::string& text) {
-  if (text.empty() || std::isdigit(static_cast<unsigned char>(text.front())) != 0) return false;
+bool is_given_to(Run& run, const LaunchRecord& launch, const SizeSpelling& size) {
+  if (size.text.empty() || !size.sizeofs.empty() || size.is_literal()) return false;
   const std::string& name = run.kernels.summary(launch.launch.kernel).name;
   const std::vector<std::string> arguments =
       run.program.argument_texts(launch.place.stack, name.substr(0, name.find('<')));
-  return std::find(arguments.begin(), arguments.end(), text) != arguments.end();
+  return std::find(arguments.begin(), arguments.end(), size.text) != arguments.end();
 }
 
 SizeSpelling spell_block_size(Run& run, const Pointer& block) {

@@ -32,12 +32,13 @@ struct SizeSpelling {
   bool counts_the_same_as(const SizeSpelling& other) const { return !factors.empty() && factors == other.factors; }
   // It has no sizeof, and no name that may stand for bytes.
   bool reads_as_count() const;
+  bool is_literal() const { return !text.empty() && text.front() >= '0' && text.front() <= '9'; }
   bool is_container_size() const { return sizeofs.empty() && factors.size() == 1 && factors[0].ends_with("size()"); }
 };
 
 SizeSpelling spell_size(Run& run, const Place& place);
 // Whether the launch has an argument that is written exactly so.
-bool is_given_to(Run& run, const LaunchRecord& launch, const std::string& text);
+bool is_given_to(Run& run, const LaunchRecord& launch, const SizeSpelling& size);
 // Of a host heap block, if it came straight from malloc.
 SizeSpelling spell_block_size(Run& run, const Pointer& block);
 

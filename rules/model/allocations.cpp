@@ -195,6 +195,12 @@ std::vector<Allocation*> Allocations::live() {
   return allocations;
 }
 
+Allocation* Allocations::symbol_named(const std::string& name) {
+  const auto found =
+      std::find_if(symbols_.rbegin(), symbols_.rend(), [&](const auto& symbol) { return symbol.second == name; });
+  return found != symbols_.rend() ? find(found->first) : nullptr;
+}
+
 std::string_view Allocations::symbol_name(AllocationId id) const {
   const auto found = symbols_.find(id);
   return found == symbols_.end() ? std::string_view() : found->second;

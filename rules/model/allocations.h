@@ -70,6 +70,7 @@ struct Allocation {
   Finding* freed_early = nullptr;  // explains a second free
   std::unique_ptr<Traffic> traffic;
 
+  Pointer start() const { return {base, base, size, id, made.stack, kind}; }
   // Whether a copy or memset wrote any of these bytes.
   bool copied_into(std::uint64_t begin, std::uint64_t end) const;
   // Whether nothing that has an event can have written it, leaving aside the launch `but`.
@@ -98,6 +99,7 @@ class Allocations {
   // In the order that they were made.
   std::vector<Allocation*> live();
 
+  Allocation* symbol_named(const std::string& name);
   std::string_view symbol_name(AllocationId id) const;
   const std::map<AllocationId, std::string>& symbols() const { return symbols_; }
   // The latest pointers that copies brought to the host, oldest first.

@@ -7,6 +7,8 @@
 
 namespace cuvet::rules {
 
+constexpr std::uint64_t volume(const Dim3& dim) { return std::uint64_t{dim.x} * dim.y * dim.z; }
+
 struct LaunchRecord {
   Place place;  // of the last launch with these arguments
   StreamId stream = kLegacyStream;

@@ -7,6 +7,9 @@
 namespace cuvet::rules {
 namespace {
 
+constexpr std::uint64_t kFewestElements = 10;
+constexpr std::uint64_t kLaunches = std::uint64_t{1} << 32;  // keeps their budgets apart from those of transfers
+
 // What the transfer could have covered, if it covers a fraction that a wrong unit gives; else 0.
 std::uint64_t whole_of(const Side& side, const Side* peer, const Allocation& allocation) {
   const std::uint64_t part = side.extent.width;
@@ -60,7 +63,10 @@ void ShortTransfers::note_transfer(const Call& call, const Side& side, Allocatio
     if (!kept.empty()) kept.erase(allocation.id);
     return;
   }
-  const bool rest_written = !allocation.untouched_by_kernels() || allocation.copied_into(side.span(), allocation.size);
+  const bool is_variable = allocation.family == Family::Module;
+  const bool rest_written =
+      (!is_variable && !allocation.untouched_by_kernels()) || allocation.copied_into(side.span(), allocation.size);
+  if (is_variable && side.written) variables_.insert(allocation.id);
   const auto old = kept.find(allocation.id);
   const bool repeats = old != kept.end() && old->second.place.stack == call.place.stack && side.written;
   kept[allocation.id] = {.place = call.place,
@@ -103,21 +109,22 @@ void ShortTransfers::note_launch(const Call& call, const Launch& launch) {
   for (const Word& word : launch.words) {
     const AllocationId id = word.value.allocation;
     if (const auto read = reads_.find(id); read != reads_.end()) read->second.used_later = true;
-    const auto fill = fills_.find(id);
-    if (fill == fills_.end() || fill->second.used_later || word.value.offset() != 0) continue;
-    // Only the first kernel to get the buffer can be said to find it unfilled.
-    fill->second.used_later = true;
-    Allocation* allocation = run_.allocations.find(id);
-    if (allocation == nullptr || fill->second.whole > allocation->size) continue;
-    if (!budget_.allows(fill->second.place.stack)) continue;
-    judge_fill(fill->second, *allocation, {call.place, call.stream, call.captured, launch}, word.offset);
+    if (word.value.offset() == 0) judge_fill(id, call, launch);
   }
+  if (variables_.empty() || !budget_.allows(kLaunches + call.place.stack)) return;
+  std::erase_if(variables_, [&](AllocationId id) {
+    const Allocation* variable = run_.allocations.find(id);
+    const bool used = variable == nullptr || use_of_allocation(run_, launch, *variable).known;
+    if (used) judge_fill(id, call, launch);
+    return used;
+  });
 }
 
 std::optional<ShortTransfers::Suspicion> ShortTransfers::suspect(const Short& part, Allocation& allocation,
                                                                  const LaunchRecord* launch) {
   Element element = element_of(run_, allocation, launch);
   if (!element && part.peer) element = declared_element(run_, part.place.call, part.peer->pointer());
+  if (!element && launch != nullptr) element.size = use_of_allocation(run_, launch->launch, allocation).element_width;
   if (!element || part.whole % element.size != 0) return std::nullopt;
   const std::uint64_t count = part.whole / element.size;
   const bool host_is_whole = part.whole > allocation.size;
@@ -147,14 +154,18 @@ std::optional<ShortTransfers::Suspicion> ShortTransfers::suspect(const Short& pa
   }
   suspicion.spelled = is_spelled(part, allocation, *mistake);
   if (launch != nullptr) {
-    const std::vector<std::uint64_t> arguments = integer_arguments(run_, launch->launch);
-    const bool told_part = std::count(arguments.begin(), arguments.end(), mistake->bytes / element.size) != 0 &&
-                           std::count(arguments.begin(), arguments.end(), count) != 0;
+    const Integers arguments = integer_arguments(run_, launch->launch);
+    const bool told_part = arguments.has(mistake->bytes / element.size) && arguments.has(count);
     suspicion.count_agrees = !told_part && (has_count(launch_hints(run_, launch->launch), count) ||
                                             has_a_thread_each(launch->launch, count));
-    if (mistake->kind == SizeMistake::Kind::Count && is_given_to(run_, *launch, mistake->spelling.text))
+    const SizeSpelling& spelling = mistake->spelling;
+    const bool named_count = spelling.reads_as_count() && !spelling.is_literal() && suspicion.count_agrees &&
+                             suspicion.peer_agrees && part.peer->room.exact;
+    if (mistake->kind == SizeMistake::Kind::Count && (named_count || is_given_to(run_, *launch, spelling)))
       suspicion.spelled = true;
   }
+  // One element of four, or a few of a few, are a fraction by chance.
+  if (count < kFewestElements) suspicion.peer_agrees = suspicion.count_agrees = false;
   // Eight bytes are fetched from the front of a buffer for many good reasons.
   if (mistake->kind == SizeMistake::Kind::Pointer && !suspicion.spelled && !part.side.written) {
     suspicion.peer_agrees = suspicion.peer_agrees && part.peer && part.peer->room.exact && !part.after_scalar;
@@ -174,7 +185,9 @@ bool ShortTransfers::is_spelled(const Short& part, const Allocation& allocation,
     return names(Role::Destination) || names(Role::Source) || operand == mistake.name;
   }
   const bool peer_is_whole = part.peer && part.peer->room.exact && part.peer->room.size() == part.whole;
-  if (spelling.is_container_size() && peer_is_whole) return true;
+  const bool sizes_the_buffer = part.whole > allocation.size && spelling.reads_as_count();
+  if (peer_is_whole && (spelling.is_container_size() || sizes_the_buffer || (mistake.count == 1 && mistake.bytes == 1)))
+    return true;
   const auto proves = [&](const SizeSpelling& whole) {
     return !whole.sizeofs.empty() && spelling.counts_the_same_as(whole);
   };
@@ -182,11 +195,17 @@ bool ShortTransfers::is_spelled(const Short& part, const Allocation& allocation,
   return peer_is_whole && proves(spell_block_size(run_, part.peer->pointer()));
 }
 
-void ShortTransfers::judge_fill(const Short& fill, Allocation& allocation, const LaunchRecord& launch,
-                                std::uint64_t offset) {
-  const auto suspicion = suspect(fill, allocation, &launch);
+void ShortTransfers::judge_fill(AllocationId id, const Call& call, const Launch& operation) {
+  const auto found = fills_.find(id);
+  // Only the first kernel to get the buffer can be said to find it unfilled.
+  if (found == fills_.end() || std::exchange(found->second.used_later, true)) return;
+  const Short& fill = found->second;
+  Allocation* allocation = run_.allocations.find(id);
+  if (allocation == nullptr || fill.whole > allocation->size || !budget_.allows(fill.place.stack)) return;
+  const LaunchRecord launch{call.place, call.stream, call.captured, operation};
+  const auto suspicion = suspect(fill, *allocation, &launch);
   if (!suspicion) return;
-  const ArgumentUse use = use_of_argument(run_, launch.launch, offset);
+  const ArgumentUse use = use_of_allocation(run_, operation, *allocation);
   const bool reads_rest = use.read_end > fill.side.span();
   bool certain = false;
   if (suspicion->spelled) {
@@ -195,17 +214,12 @@ void ShortTransfers::judge_fill(const Short& fill, Allocation& allocation, const
     // A kernel that also writes may fill the rest first. A checked one will tell.
     const bool will_tell = run_.kernel(launch.launch.kernel).status == KernelStatus::Checked && use.writes;
     certain = reads_rest && !will_tell && (suspicion->peer_agrees || suspicion->count_agrees);
-  } else if (fill.peer && allocation.untouched_by_kernels() && allocation.traffic) {
-    // Zeroing first hides the mistake, but so looks a padded input, whose source is no larger than the part.
-    certain = reads_rest && allocation.traffic->last_fill.place.call == fill.place.call && fill.peer->room.exact &&
-              suspicion->peer_agrees && suspicion->count_agrees &&
-              suspicion->mistake.kind == SizeMistake::Kind::Count && allocation.traffic->uploads == 1;
   }
   if (!certain) return;
   accept_({suspicion->mistake,
            fmt::format("{} {} the part that was left out", kernel_phrase(run_, launch.launch.kernel),
                        reads_rest ? "reads" : "gets"),
-           run_.program.locate(launch.place.stack), &allocation});
+           run_.program.locate(launch.place.stack), allocation});
 }
 
 Finding* ShortTransfers::explain(const BadAccess& uninitialized_read) {
@@ -251,7 +265,7 @@ void ShortTransfers::settle(AllocationId id) {
     return (suspicion->spelled || fills_variable) &&
            accept_({suspicion->mistake, std::move(consequence), {}, allocation}) != nullptr;
   };
-  if (fill && (fill.mapped().whole > allocation->size || (allocation->escaped && !fill.mapped().used_later))) {
+  if (fill && (fill.mapped().whole > allocation->size || (allocation->escaped && allocation->spoiled == nullptr))) {
     if (judge_by_source(fill.mapped(), "the rest of the data never reaches the device")) return;
   }
   if (!read) return;

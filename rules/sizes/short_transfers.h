@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 #include <unordered_map>
 
 #include "rules/rule.h"
@@ -47,13 +48,14 @@ class ShortTransfers {
   void note_launch(const Call& call, const Launch& launch);
   std::optional<Suspicion> suspect(const Short& part, Allocation& allocation, const LaunchRecord* launch);
   bool is_spelled(const Short& part, const Allocation& allocation, const SizeMistake& mistake);
-  void judge_fill(const Short& fill, Allocation& allocation, const LaunchRecord& launch, std::uint64_t offset);
+  void judge_fill(AllocationId id, const Call& call, const Launch& operation);
   bool was_produced(const Short& read, const Allocation& allocation, const Suspicion& suspicion);
   void settle(AllocationId id);
 
   Run& run_;
   std::function<Finding*(const Verdict&)> accept_;
   std::unordered_map<AllocationId, Short> fills_, reads_;
+  std::set<AllocationId> variables_;  // among the fills, those that kernels reach by name
   CallId last_launch_ = 0, last_scalar_read_ = 0;
   Budget budget_;
 };

@@ -46,20 +46,18 @@ struct CountHint {
   bool of_other_buffer = false;
 };
 
+// Whether the user's own code chose its size.
+bool is_users_buffer(const Allocation* allocation);
+// What an allocation was given, ready for fit().
+SizeMistake sized(Run& run, Allocation& allocation, Element element);
+
+// The sizes of the buffers that it was copied from and to.
+void add_peer_hints(const Allocation& allocation, std::uint64_t element_size, std::vector<CountHint>& hints);
 // The integer arguments of a launch, their products, and its numbers of threads.
 std::vector<CountHint> launch_hints(Run& run, const Launch& launch);
 // Whether the launch has `count` threads, with its last block rounded up.
 bool has_a_thread_each(const Launch& launch, std::uint64_t count);
 // Completes `given`, which has its bytes, element and spelling, if a hint and the spelling agree on a mistake.
 std::optional<SizeMistake> fit(SizeMistake given, const std::vector<CountHint>& hints);
-
-std::optional<SizeMistake> mistake_behind(Run& run, const BadAccess& overrun);
-std::optional<SizeMistake> mistake_behind(Run& run, const Call& call, const Side& overrun);
-// A call is given a pointer that lies wholly past the end of a buffer.
-std::optional<SizeMistake> mistake_behind_stray(Run& run, const Call& call, const Side& side);
-// An uninitialized read that starts where a copy or memset stopped.
-std::optional<SizeMistake> mistake_behind_gap(Run& run, const BadAccess& read);
-// The host ran off the end of pinned or managed memory.
-std::optional<SizeMistake> mistake_behind(Run& run, const HostFault& fault);
 
 }  // namespace cuvet::rules

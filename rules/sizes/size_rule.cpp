@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "rules/evidence/wording.h"
+#include "rules/sizes/host_symptoms.h"
+#include "rules/sizes/kernel_symptoms.h"
 
 namespace cuvet::rules {
 namespace {
@@ -117,11 +119,10 @@ Finding* SizeRule::explain_access(const BadAccess& access) {
     draw(*finding, Range::Kind::Accessed, reaches ? access.origin.offset() : access.offset(),
          reaches ? reach : access.width);
   }
-  const bool has_line = access.location.line != 0 && access.location.owner == Owner::User;
+
   const std::string consequence =
       fmt::format("as a result, {} {} past its end", kernel_phrase(run_, access.kernel), verb(access.access));
-  rules::relate(*finding, consequence,
-                has_line || access.launch == nullptr ? access.location : locate(access.launch->place.stack));
+  rules::relate(*finding, consequence, place_in_kernel(access.location, access.launch));
   return finding;
 }
 

@@ -185,6 +185,22 @@ TEST(UninitializedRead, IsNotHiddenByAnOverrunInTheSameLaunch) {
   EXPECT_THAT(s.finish(), ElementsAre("kernel-out-of-bounds:99", "uninitialized-read:99"));
 }
 
+TEST(UninitializedRead, SmallGapsMayBePaddingButATailIsNot) {
+  for (const bool tail : {false, true}) {
+    Script s;
+    const Pointer image = s.allocate(40000);
+    const KernelId scale = s.kernel({"float*"});
+    s.access(scale, 0, Access::Read, 4);
+    s.at(5).launch(s.kernel({"float*"}), {image});
+    s.at(6).launch(scale, {image});
+    Violation read = s.violation(Kind::Uninitialized, image, tail ? 39600 : 800);
+    read.count = 100;
+    s.emit(read);
+    EXPECT_THAT(s.finish(), ElementsAre("uninitialized-read:99"));
+    EXPECT_EQ(s.first().severity, tail ? Severity::Error : Severity::Warning);
+  }
+}
+
 TEST(UninitializedRead, FetchingABufferThatNoKernelCanHaveReached) {
   for (const bool by_distance : {false, true}) {
     Script s;
@@ -203,6 +219,7 @@ TEST(UseAfterFree, AllUsesOfOneFreeAreOneFinding) {
   s.at(4).free(table);
   s.at(5).launch(s.kernel({"int*"}), {freed(table)});
   s.emit(s.violation(Kind::Freed, freed(table)));
+  s.synchronize();
   s.at(6).failing(kInvalidValue).download(s.heap(200), freed(table), 200);
   EXPECT_THAT(s.finish(), ElementsAre("use-after-free:99"));
   EXPECT_THAT(s.text(), HasSubstr("4: freed here\n3: its 200 bytes were allocated here"));

@@ -46,6 +46,21 @@ TEST(CountNotBytes, AnIndexThatIsOffByOneIsNoWrongUnit) {
   EXPECT_THAT(s.finish(), ElementsAre("kernel-out-of-bounds:99"));
 }
 
+TEST(CountNotBytes, WaitsForTheCountOfAccesses) {
+  Script s;
+  const Pointer buffer = s.at(5).allocate(1000);
+  s.at(6).launch(s.kernel({"float*", "int"}), {buffer, 1000});
+  Violation overrun = s.violation(Kind::OutOfBounds, buffer, 1000);
+  for (const std::uint64_t count : {1, 749}) {
+    overrun.count = count;
+    s.emit(overrun);
+    s.at(7).call("cudaEventRecord", RecordEvent{});
+  }
+  s.synchronize();
+  EXPECT_EQ(s.count_so_far(), 1);
+  EXPECT_THAT(s.finish(), ElementsAre("count-not-bytes:5"));
+}
+
 TEST(CountNotBytes, TheRightSizeofInTheSourceRefutesIt) {
   Script s;
   s.program.texts[5] = {"&bins", "bytes"};

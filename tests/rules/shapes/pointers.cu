@@ -212,6 +212,12 @@ SHAPE(copy_after_free, "use-after-free") {
   cudaFree(x);
   cudaMemcpy(host_table, x, kBytes, kDown);
 }
+SHAPE(managed_read_after_free, "use-after-free") {
+  float* x;
+  cudaMallocManaged(&x, kBytes);
+  cudaFree(x);
+  opaque(x[1]);
+}
 SHAPE(stale_field_after_regrowing, "use-after-free") {
   Series series = {N, zeroed()};
   Series* s = uploaded(&series);

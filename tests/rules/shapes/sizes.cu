@@ -143,7 +143,7 @@ SHAPE(pitched_download_width_in_elements, "count-not-bytes") {
   shade<<<8, 128>>>(image, pitch, 100);
   cudaMemcpy2D(host.data(), 100 * sizeof(float), image, pitch, 100, 8, kDown);
 }
-SHAPE(symbol_count, "-g count-not-bytes") {
+SHAPE(symbol_count, "count-not-bytes") {
   float host[64] = {};
   cudaMemcpyToSymbol(taps, host, 64);
   filter<<<1, 64>>>(on_device<float>(sizeof host));
@@ -320,6 +320,22 @@ SHAPE(sample_on_the_stack, "") {
   int* x = on_device<int>(N * sizeof(int));
   iota<<<4, 256>>>(x);
   cudaMemcpy(head, x, sizeof head, kDown);
+}
+SHAPE(quarter_of_a_constant_array, "") {
+  float host[64] = {};
+  cudaMemcpyToSymbol(taps, host, 16 * sizeof(float));
+  filter<<<1, 16>>>(on_device<float>(sizeof host));
+}
+SHAPE(bandwidth_of_bytes_set_to_one, "") {
+  float *in = on_device<float>(N * sizeof(float)), *out = on_device<float>(N * sizeof(float));
+  cudaMemset(in, 1, N * sizeof(float));
+  reverse<<<4, 256>>>(out, in, N);
+}
+SHAPE(ones_moved_and_then_used, "memset-as-int") {
+  float *in = on_device<float>(N * sizeof(float)), *out = on_device<float>(N * sizeof(float));
+  cudaMemset(in, 1, N * sizeof(float));
+  reverse<<<4, 256>>>(out, in, N);
+  twice<<<2, 64>>>(out, N);
 }
 SHAPE(byte_arena, "") {
   char* arena = on_device<char>(4 * N * sizeof(float));

@@ -7,6 +7,8 @@
 namespace cuvet::cpu {
 namespace {
 
+constexpr std::size_t kLargestStagedCopy = 256 << 10;
+
 // The stream of a call's Async form. The blocking form has none.
 using Order = std::optional<cudaStream_t>;
 
@@ -22,11 +24,11 @@ void run(Call& call, const CopyRequest& request, Order order) {
   const bool within_device = is_device_only(work.to.kind) && is_device_only(work.from.kind);
   const bool within_host = !is_device_only(work.to.kind) && is_pageable(work.from.kind);
   if (order && device.streams.is_capturing(*stream)) return call.submit(std::move(work));
-  if (order ? is_pageable(work.to.kind) || within_host : !within_device) {
+  const bool too_large_to_stage = is_pageable(work.from.kind) && work.size() > kLargestStagedCopy;
+  if (order ? is_pageable(work.to.kind) || within_host || too_large_to_stage : !within_device) {
     device.wait(device.streams.pending(*stream));
     work.run();
-    if (work.from.kind == MemoryKind::Device && !request.copy.from.opaque &&
-        work.extent.rows * work.extent.slices == 1) {
+    if (work.from.kind == MemoryKind::Device && !request.copy.from.opaque && work.size() == work.extent.width) {
       device.memory.checks().copied_to_host(request.copy.from.pointer.address, work.extent.width);
     }
     return;

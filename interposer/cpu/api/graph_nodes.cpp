@@ -53,9 +53,9 @@ Work allocation_work(Call& call, Parameters* parameters) {
   Device& device = call.begin(describe::graph_node(
       describe::allocate(static_cast<const void*>(&parameters->dptr), size, MemoryKind::Device, Family::Pool)));
   require(size != 0);
-  const Allocation allocation = device.memory.allocate({.size = size, .family = Family::Pool, .owned_by_graph = true});
-  parameters->dptr = reinterpret_cast<void*>(allocation.address);
-  return AllocationWork{allocation.address, size};
+  const Address address = device.allocate({.size = size, .family = Family::Pool, .owned_by_graph = true});
+  parameters->dptr = reinterpret_cast<void*>(address);
+  return AllocationWork{address, size};
 }
 
 Work free_work(Call& call, void* pointer) {

@@ -14,7 +14,7 @@ std::size_t checked_product(std::size_t a, std::size_t b) {
 void allocate_into(Device& device, Address* out, const Allocation& request) {
   device.streams.check_unsafe_call();
   required(out) = 0;
-  if (request.size != 0) *out = device.memory.allocate(request).address;
+  if (request.size != 0) *out = device.allocate(request);
 }
 
 void malloc_device(Call& call, Address* out, std::size_t size) {

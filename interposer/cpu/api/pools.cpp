@@ -15,7 +15,7 @@ void malloc_from_pool(Call& call, Address* out, std::size_t size, cudaMemPool_t 
   if (captured) request.pool = nullptr;
   required(out) = 0;
   if (size == 0) return;
-  *out = device.memory.allocate(request).address;
+  *out = device.allocate(request);
   call.submit(AllocationWork{*out, size});
 }
 

@@ -26,7 +26,7 @@ std::size_t host_memory() {
 // Maps one piece of the pattern over and over, copy-on-write, so that filled memory is still committed only when a
 // program writes to it. Returns how many bytes it has filled.
 std::size_t fill_lazily(std::byte* to, std::uint32_t word, std::size_t size) {
-  const std::size_t piece = round_up(size / 64, Arena::kPage);
+  const std::size_t piece = std::min(round_up(size / 64, Arena::kPage), 4 * Arena::kPage);
   const int file = memfd_create("cuvet-fill", MFD_CLOEXEC);
   if (file < 0) return 0;
   const std::vector<std::uint32_t> pattern(Arena::kPage / sizeof word, word);
@@ -45,30 +45,30 @@ std::size_t fill_lazily(std::byte* to, std::uint32_t word, std::size_t size) {
 
 }  // namespace
 
-Arenas::Arenas(Executor& executor)
-    : executor_(executor), device_(executor, kDeviceMemory, kAllocationStep, Arena::HostAccess::Faults) {}
+Arenas::Arenas(Executor& executor) : executor_(executor), device_(in(Zone::Device)) {}
 
-Arena& Arenas::for_kind(MemoryKind kind) {
-  if (is_device_only(kind)) return device_;
-  if (kind == MemoryKind::Managed) {
-    if (!managed_)
-      managed_.emplace(executor_, kOversubscription * host_memory(), kAllocationStep, Arena::HostAccess::Allowed);
-    return *managed_;
-  }
-  // Whole pages, so that one allocation can be protected without its neighbours.
-  if (!pinned_) pinned_.emplace(executor_, host_memory(), getpagesize(), Arena::HostAccess::Allowed);
-  return *pinned_;
+Arena& Arenas::in(Zone zone) {
+  if (const auto found = arenas_.find(zone); found != arenas_.end()) return found->second;
+  const bool on_device = zone == Zone::Device || zone == Zone::OwnDevice;
+  const std::size_t capacity = zone == Zone::Managed  ? kOversubscription * host_memory()
+                               : zone == Zone::Pinned ? host_memory()
+                                                      : kDeviceMemory;
+  // Whole pages, so that one pinned allocation can be protected without its neighbours.
+  const std::size_t step = zone == Zone::Pinned ? getpagesize() : kAllocationStep;
+  const auto access = on_device ? Arena::HostAccess::Faults : Arena::HostAccess::Allowed;
+  return arenas_.try_emplace(zone, executor_, capacity, step, access).first->second;
 }
 
 Arena* Arenas::holding(Address address) {
-  if (device_.spans(address)) return &device_;
-  if (managed_ && managed_->spans(address)) return &*managed_;
-  return pinned_ && pinned_->spans(address) ? &*pinned_ : nullptr;
+  for (auto& [zone, arena] : arenas_) {
+    if (arena.spans(address)) return &arena;
+  }
+  return nullptr;
 }
 
-Address Arenas::take(MemoryKind kind, std::size_t size) {
+Address Arenas::take(Zone zone, std::size_t size) {
   const std::lock_guard lock(mutex_);
-  return for_kind(kind).take(size);
+  return in(zone).take(size);
 }
 
 void Arenas::give_back(Address block) {
@@ -87,9 +87,9 @@ std::size_t Arenas::free_device_bytes() const {
   return kDeviceMemory - device_.used();
 }
 
-Address Arenas::lend(MemoryKind kind, std::size_t size) {
+Address Arenas::lend(Zone zone, std::size_t size) {
   const std::lock_guard lock(mutex_);
-  const Address block = for_kind(kind).take(size);
+  const Address block = in(zone).take(size);
   if (block != 0) lent_.insert(block);
   return block;
 }
@@ -105,7 +105,7 @@ void Arenas::reclaim() {
 }
 
 void* Arenas::allocate_mapped(std::uint64_t bytes) {
-  void* start = reinterpret_cast<void*>(lend(MemoryKind::Pinned, bytes));
+  void* start = reinterpret_cast<void*>(lend(Zone::Pinned, bytes));
   // A block of whole pages is fresh, and a smaller one may have been used before.
   if (start != nullptr && bytes < Arena::kPage) std::memset(start, 0, bytes);
   return start;

@@ -8,20 +8,24 @@
 
 namespace cuvet::cpu {
 
+// What the device takes for itself lies apart from the program's allocations, as on a GPU. So it is never where one
+// of those was, which would make its use look like a use after free.
+enum class Zone : std::uint8_t { Device, Managed, Pinned, OwnDevice, OwnManaged };
+
 // Raw memory of every kind, for the program's allocations and for the kernel checks. Thread-safe.
 class Arenas final : public checks::Device {
  public:
   explicit Arenas(Executor& executor);
 
   // 0 if there is no room.
-  Address take(MemoryKind kind, std::size_t size);
+  Address take(Zone zone, std::size_t size);
   void give_back(Address block);
   std::byte* bytes_at(Address address);
   std::size_t free_device_bytes() const;
   // Gives back all that the checks took.
   void reclaim();
 
-  Address allocate(std::uint64_t bytes) override { return lend(MemoryKind::Device, bytes); }
+  Address allocate(std::uint64_t bytes) override { return lend(Zone::Device, bytes); }
   void release(Address address) override;
   void* allocate_mapped(std::uint64_t bytes) override;
   void write(Address to, std::span<const std::byte> bytes) override;
@@ -30,15 +34,15 @@ class Arenas final : public checks::Device {
   bool read(Address from, std::span<std::byte> bytes) override;
 
  private:
-  Arena& for_kind(MemoryKind kind);
+  Arena& in(Zone zone);
   // Null for an address in none.
   Arena* holding(Address address);
-  Address lend(MemoryKind kind, std::size_t size);
+  Address lend(Zone zone, std::size_t size);
 
   Executor& executor_;
   mutable std::mutex mutex_;
-  Arena device_;
-  std::optional<Arena> managed_, pinned_;
+  std::map<Zone, Arena> arenas_;  // each is made when first used
+  const Arena& device_;
   std::unordered_set<Address> lent_;
 };
 

@@ -84,6 +84,15 @@ void Device::set_defaults() {
   fault_ = sticky_error_ = cudaSuccess;
 }
 
+Address Device::allocate(const Allocation& request) {
+  try {
+    return memory.allocate(request).address;
+  } catch (const Failure&) {
+    streams.finish_deferred_tasks();
+    return memory.allocate(request).address;
+  }
+}
+
 std::size_t Device::limit(cudaLimit which) const {
   require(which < limits_.size() && which != cudaLimitDevRuntimeSyncDepth, cudaErrorUnsupportedLimit);
   return which == cudaLimitMallocHeapSize ? heap.capacity() : limits_[which].load();
@@ -175,7 +184,7 @@ void Device::perform(const Work& work, CallId call, StreamId stream) {
 }
 
 void Device::run_kernel(const KernelWork& work, CallId call, StreamId stream) {
-  const Address workspace = work.cooperative ? memory.arenas().take(MemoryKind::Device, kGridWorkspaceBytes) : 0;
+  const Address workspace = work.cooperative ? memory.arenas().take(Zone::OwnDevice, kGridWorkspaceBytes) : 0;
   const std::uint64_t start = now_ns();
   const LaunchResult result = executor_.run({.kernel = work.kernel->code,
                                              .grid = work.grid,

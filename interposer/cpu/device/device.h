@@ -33,6 +33,9 @@ class Device final : private Services {
   std::atomic<cudaMemPool_t> current_pool = nullptr;
   std::atomic<unsigned> flags = 0;
 
+  // Like Memory::allocate, but before it gives up it waits for the frees that streams have yet to reach.
+  Address allocate(const Allocation& request);
+
   std::size_t limit(cudaLimit which) const;
   void set_limit(cudaLimit which, std::size_t value);
 

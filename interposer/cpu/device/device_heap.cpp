@@ -26,7 +26,7 @@ Address DeviceHeap::allocate(std::size_t size) {
   const std::lock_guard lock(mutex_);
   if (size > capacity_) return 0;
   if (start_ == 0) {
-    start_ = memory_.arenas().take(MemoryKind::DeviceHeap, capacity_);
+    start_ = memory_.arenas().take(Zone::OwnDevice, capacity_);
     if (start_ == 0) return 0;
     free_.give(start_, capacity_);
     cuvet_recorder()->add_device_heap(start_, capacity_);

@@ -16,6 +16,13 @@ bool is_mapped(Address address, std::size_t size) {
   return msync(reinterpret_cast<void*>(page), address + size - page, MS_ASYNC) == 0;
 }
 
+Zone zone_of(const Allocation& allocation) {
+  const bool is_variable = allocation.family == Family::Module;
+  if (allocation.kind == MemoryKind::Pinned) return Zone::Pinned;
+  if (allocation.kind == MemoryKind::Managed) return is_variable ? Zone::OwnManaged : Zone::Managed;
+  return is_variable ? Zone::OwnDevice : Zone::Device;
+}
+
 // The checks allocate these themselves, with a red zone, and keep them in quarantine.
 bool is_guarded(const Allocation& allocation) {
   return allocation.kind == MemoryKind::Device && allocation.family == Family::Malloc;
@@ -49,8 +56,8 @@ Allocation Memory::allocate(Allocation request, std::size_t alignment) {
 Address Memory::take(const Allocation& request, std::size_t alignment) {
   if (is_guarded(request)) return request.size <= kDeviceMemory ? checks_->allocate(request.size) : 0;
   const std::size_t size = request.size + (alignment > kAllocationStep ? alignment : 0);
-  Address block = arenas_.take(request.kind, size);
-  if (block == 0 && checks_->make_room()) block = arenas_.take(request.kind, size);
+  Address block = arenas_.take(zone_of(request), size);
+  if (block == 0 && checks_->make_room()) block = arenas_.take(zone_of(request), size);
   return round_up(block, alignment);
 }
 

@@ -70,6 +70,8 @@ class Streams {
   // Runs `task` once the markers are reached, and holds up no stream.
   void when_reached(std::vector<Marker> markers, std::function<void()> task);
 
+  void finish_deferred_tasks() { housekeeping_->tail().wait(); }
+
   // What the host has to wait for. These fail where a capture forbids waiting.
   std::vector<Marker> pending(Stream& stream);
   std::vector<Marker> pending_on_device();

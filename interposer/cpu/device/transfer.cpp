@@ -21,7 +21,7 @@ void CopyWork::run() const {
 
 void CopyWork::stage() {
   const std::size_t slice = extent.width * extent.rows;
-  const std::shared_ptr<std::byte[]> buffer(new std::byte[slice * extent.slices]);
+  const std::shared_ptr<std::byte[]> buffer(new std::byte[size()]);
   const Rows staged{buffer.get(), extent.width, slice, MemoryKind::Pinned, buffer};
   CopyWork{staged, from, extent}.run();
   from = staged;

@@ -23,6 +23,7 @@ struct CopyWork {
   Rows to, from;
   Extent extent;
 
+  std::size_t size() const { return extent.width * extent.rows * extent.slices; }
   void run() const;
   // Reads the source now, into a buffer that becomes the source.
   void stage();

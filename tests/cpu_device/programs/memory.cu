@@ -162,6 +162,18 @@ void pools() {
   EXPECT_EQ(used, 0);
 }
 
+// The host runs ahead of the stream, which frees each block before it needs the next.
+void pool_memory_is_reused_in_stream_order() {
+  for (int round = 0; round < 6; ++round) {
+    int* device = nullptr;
+    OK(cudaMallocAsync(&device, size_t{20} << 30, nullptr));
+    OK(cudaLaunchHostFunc(
+        nullptr, [](void*) { std::this_thread::sleep_for(std::chrono::milliseconds(10)); }, nullptr));
+    OK(cudaFreeAsync(device, nullptr));
+  }
+  OK(cudaDeviceSynchronize());
+}
+
 void heap() {
   int* out = zeroed<int>();
   OK(cudaDeviceSetLimit(cudaLimitMallocHeapSize, 16 << 20));
@@ -184,6 +196,8 @@ void reset() {
 }
 
 int main() {
-  for (auto test : {allocations, large_allocation, copies, pitched, symbols, registered, pools, heap, reset}) test();
+  for (auto test : {allocations, large_allocation, copies, pitched, symbols, registered, pools,
+                    pool_memory_is_reused_in_stream_order, heap, reset})
+    test();
   return finish();
 }

@@ -1,6 +1,11 @@
 #include "interposer/cpu/executor/address_space.h"
 
+#include <sys/mman.h>
+
 #include <mutex>
+#include <new>
+
+#include "interposer/cpu/executor/op.h"
 
 namespace cuvet::cpu {
 namespace {
@@ -10,6 +15,15 @@ bool continues(const Span& first, const Span& second) {
 }
 
 }  // namespace
+
+DeviceAddress parameter_window() {
+  static const DeviceAddress window = [] {
+    void* range = mmap(nullptr, 2 * kWindowBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (range == MAP_FAILED) throw std::bad_alloc();
+    return round_up(reinterpret_cast<DeviceAddress>(range), kWindowBytes);
+  }();
+  return window;
+}
 
 void AddressSpace::map(Span span) {
   if (span.size == 0) return;

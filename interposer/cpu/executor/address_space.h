@@ -10,13 +10,16 @@
 
 namespace cuvet::cpu {
 
-// The generic addresses of what is private to a block, thread or launch, and of functions. They lie above any address
+// The generic addresses of what is private to a block or thread, and of functions. They lie above any address
 // that the host can map, and still fit the 48 bits that programs pack pointers into.
 inline constexpr uint64_t kWindowBytes = uint64_t{1} << 32;
 inline constexpr DeviceAddress kSharedWindow = 0xFFF0 * kWindowBytes;
 inline constexpr DeviceAddress kLocalWindow = 0xFFF2 * kWindowBytes;
-inline constexpr DeviceAddress kParameterWindow = 0xFFF4 * kWindowBytes;
-inline constexpr DeviceAddress kFunctionWindow = 0xFFF6 * kWindowBytes;
+inline constexpr DeviceAddress kFunctionWindow = 0xFFF4 * kWindowBytes;
+
+// A launch's parameters are global memory to a program, so they lie where that does on a GPU: in a range that the host
+// has reserved and cannot read. Throws std::bad_alloc.
+DeviceAddress parameter_window();
 
 constexpr bool in_window(DeviceAddress address, DeviceAddress window) { return address - window < kWindowBytes; }
 

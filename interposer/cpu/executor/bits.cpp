@@ -69,8 +69,9 @@ T reversed(T value) {
     const T mask = ~T{0} / ((T{1} << bits) + 1);
     value = (value & mask) << bits | (value >> bits & mask);
   };
-  swap(1), swap(2), swap(4), swap(8), swap(16);
-  if constexpr (sizeof(T) == 8) swap(32);
+
+#pragma GCC unroll 6
+  for (unsigned level = 0; level < (sizeof(T) == 8 ? 6 : 5); ++level) swap(1U << level);
   return value;
 }
 

@@ -129,8 +129,8 @@ Dim3 Block::thread_index(const Warp& warp, unsigned lane) const {
 
 Span Block::span_at(DeviceAddress address) const {
   if (in_window(address, kSharedWindow)) return shared_;
-  if (in_window(address, kParameterWindow)) {
-    return {kParameterWindow, grid_->parameters.size() * sizeof(CacheLine),
+  if (in_window(address, parameter_window())) {
+    return {parameter_window(), grid_->parameters.size() * sizeof(CacheLine),
             reinterpret_cast<std::byte*>(grid_->parameters.data())};
   }
   return worker_.spans.find(address);

@@ -125,7 +125,7 @@ struct Executor::State {
     unsigned helpers = 0;
   };
 
-  State(Services& runtime, unsigned count) : services(runtime), threads(count) {}
+  State(Services& runtime, unsigned count) : services(runtime), threads(count) { parameter_window(); }
 
   std::unique_ptr<Worker> take_worker() {
     if (spare_workers.empty()) return std::make_unique<Worker>(memory);

@@ -12,7 +12,7 @@ namespace {
 DeviceAddress window_of(Space space) {
   return space == Space::Shared  ? kSharedWindow
          : space == Space::Local ? kLocalWindow
-         : space == Space::Param ? kParameterWindow
+         : space == Space::Param ? parameter_window()
                                  : 0;
 }
 

@@ -1,4 +1,4 @@
-// Holds the executor to what an H200, the same processor as an H100, gave: gpu_answers.txt from forms/record.cpp, and
+// Holds the executor to what an H100 gave: gpu_answers.txt from forms/record.cpp, and
 // the output of two programs.
 #include <gtest/gtest.h>
 

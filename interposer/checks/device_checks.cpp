@@ -161,10 +161,8 @@ bool DeviceChecks::work_out_limits(std::span<const ptx::Limit> limits, const Byt
     const Address previous = std::exchange(pointer, pointer_at(arguments, limit.argument_offset));
     if (pointer != previous) range = state_->ranges.meant_by(pointer);
     if (limit.is_written && range && range->unwritten != 0) return false;
-    const bool has_room = range && !range->freed && pointer % limit.alignment == 0;
-    *bounds++ = has_room ? protocol::Bounds{static_cast<std::int64_t>(range->base) - limit.low,
-                                            static_cast<std::int64_t>(range->base + range->size) - limit.high}
-                         : protocol::Bounds{1, 0};
+    const Span usable = range ? range->usable() : Span{};
+    *bounds++ = limit.apply(pointer, usable.begin, usable.end);
   }
   return true;
 }

@@ -60,18 +60,12 @@ bool may_recurse(const ptx::Module& module) {
   return false;
 }
 
-// Only a cooperative launch has a use for the driver's registers.
 bool synchronizes_grid(const ptx::Module& module, const ptx::Function& kernel) {
   const ptx::Reached reached = ptx::reached_from(module, {module.find_function(kernel.name)});
   for (std::size_t index = 0; index < module.functions.size(); ++index) {
     if (!reached.functions[index]) continue;
     for (const ptx::Instruction& instruction : module.functions[index].body) {
-      if (instruction.opcode != ptx::Opcode::Mov) continue;
-      const ptx::Operand& source = instruction.operands.back();
-      if (source.is(ptx::Operand::Kind::Special) &&
-          source.index - static_cast<std::uint32_t>(ptx::Special::Envreg0) < 32) {
-        return true;
-      }
+      if (instruction.opcode == ptx::Opcode::Mov && ptx::is_driver_register(instruction.operands.back())) return true;
     }
   }
   return false;
@@ -82,7 +76,7 @@ bool synchronizes_grid(const ptx::Module& module, const ptx::Function& kernel) {
 std::uint32_t register_limit(const ptx::Module& module, const ptx::Function& kernel, std::uint32_t original_registers,
                              std::uint32_t block_threads) {
   constexpr std::uint32_t kUsualThreads = 256;
-  const std::uint32_t kSpareRegisters = getenv("X_SLACK") ? atoi(getenv("X_SLACK")) : 16;
+  constexpr std::uint32_t kSpareRegisters = 8;
   const ptx::Directive* bound = kernel.directive("maxntid");
   if (bound == nullptr) bound = kernel.directive("reqntid");
   const std::uint32_t most_threads = block_threads != 0 ? block_threads : bound != nullptr ? product_of(bound) : 1024;

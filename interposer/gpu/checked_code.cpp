@@ -170,7 +170,7 @@ void CheckedCode::read(const Module& module) try {
       continue;
     }
     if (!choice.problem.empty()) {
-      problem_ = {choice.problem, choice.fix};
+      problem_ = {choice.problem, "compile it with " + choice.fix};
       return;
     }
     units.push_back(ptx::parse(choice.ptx->contents()));

@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <shared_mutex>
 
 #include "interposer/gpu/driver.h"

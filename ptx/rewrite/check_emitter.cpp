@@ -1,6 +1,7 @@
 #include "ptx/rewrite/check_emitter.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "ptx/rewrite/protocol.h"
 #include "ptx/rewrite/value_uses.h"
@@ -72,12 +73,17 @@ CheckEmitter::Fixed CheckEmitter::fixed_extent(const Check& check, Type type) {
 }
 
 void CheckEmitter::test_fixed(const Instruction& leader, const Group& group, const Operand& valid) {
-  Operand address = address_of(leader, *group.check, group.low);
+  const Check& check = *group.check;
+  Operand address = address_of(leader, check, group.low);
   // The hardware ignores the high half of a shared, local or constant address.
-  if (group.check->access.space > Space::Global) address = code_.resize(address, Type::B32);
+  if (check.access.space > Space::Global) address = code_.resize(address, Type::B32);
   const Type type = code_.bytes_of(address) == 8 ? Type::B64 : Type::B32;
-  const Fixed extent = fixed_extent(*group.check, type);
-  const Operand offset = code_.compute(type, "sub." + code_.suffix('s', address), {address, extent.begin});
+  const Fixed extent = fixed_extent(check, type);
+  const Operand offset =
+      check.index && !group.is_hoisted
+          ? code_.offset(check.index->value,
+                         check.index->constant + leader.operands[check.access.operand].value + group.low)
+          : code_.compute(type, "sub." + code_.suffix('s', address), {address, extent.begin});
   const Operand starts =
       code_.compute(Type::B32, "max.s32", {code_.offset(extent.size, 1 - (group.high - group.low)), number(0)});
   code_.emit("setp.lt.and." + code_.suffix('u', address), {valid, offset, code_.resize(starts, type), valid},
@@ -105,13 +111,49 @@ std::pair<Operand, Operand> CheckEmitter::load_limit(const Limit& limit) {
   return {load(offsetof(protocol::Bounds, begin)), load(offsetof(protocol::Bounds, end))};
 }
 
+// Limit::apply, in the kernel, for a scale that is a power of two.
+std::pair<Operand, Operand> CheckEmitter::compute_limit(const Extent& extent, const Limit& limit) {
+  for (const Computed& computed : computed_) {
+    if (computed.origin == extent.origin.index && computed.limit == limit) return computed.range;
+  }
+  const auto steps_within = [&](const Operand& to, const Operand& from, int64_t more) {
+    const Operand bytes = code_.offset(code_.compute(Type::B64, "sub.s64", {to, from}), more);
+    return code_.compute(Type::B64, "shr.s64", {bytes, number(std::countr_zero(limit.scale))});
+  };
+  const auto clamped = [&](const Operand& value) {
+    const Operand raised = code_.compute(Type::B64, "max.s64", {value, number(limit.is_signed ? INT32_MIN : 0)});
+    return code_.compute(Type::B64, "min.s64", {raised, number(INT32_MAX)});
+  };
+  const Operand first = clamped(steps_within(extent.begin, extent.origin, limit.scale - 1 - limit.low));
+  const Operand past = clamped(steps_within(extent.end, extent.origin, limit.scale - limit.high));
+  const Operand excess = code_.compute(Type::B64, "and.b64", {extent.origin, number(limit.alignment - 1)});
+  const Operand has_room = code_.compute(Type::Pred, "setp.eq.u64", {excess, number(0)});
+  code_.emit("setp.lt.and.s64", {has_room, first, past, has_room});
+  const Operand count = code_.resize(code_.compute(Type::B64, "sub.s64", {past, first}), Type::B32);
+  computed_.push_back(
+      {extent.origin.index,
+       limit,
+       {code_.resize(first, Type::B32), code_.compute(Type::B32, "selp.b32", {count, number(0), has_room})}});
+  return computed_.back().range;
+}
+
+void CheckEmitter::pass(const Instruction& instruction) {
+  if (instruction.opcode == Opcode::Label) computed_.clear();
+  for_each_written(instruction, [&](uint32_t reg) {
+    std::erase_if(computed_, [&](const Computed& each) { return each.origin == reg; });
+  });
+}
+
 // The constants go on the side of the bounds, which a loop does not change.
 void CheckEmitter::test_allocation(const Instruction& leader, const Group& group, const Operand& valid) {
   const Check& check = *group.check;
   const int64_t displacement = leader.operands[check.access.operand].value;
-  const Limit limit{check.extent.argument_offset.value_or(0),
-                    check.alignment == Check::Alignment::OfOrigin ? check.access.width : 1, displacement + group.low,
-                    displacement + group.high, group.counts_on_written};
+  const Limit limit{.argument_offset = check.extent.argument_offset.value_or(0),
+                    .alignment = check.alignment == Check::Alignment::OfOrigin ? check.access.width : 1,
+                    .low = displacement + group.low,
+                    .high = displacement + group.high,
+                    .is_written = group.counts_on_written};
+  if (check.index && !group.is_hoisted && test_index(leader, group, limit, valid)) return;
   std::pair range(check.extent.begin, check.extent.end);
   if (check.extent.argument_offset && has_room_for(limit)) {
     range = load_limit(limit);
@@ -124,6 +166,20 @@ void CheckEmitter::test_allocation(const Instruction& leader, const Group& group
   const Operand base = code_.resize(address_of(leader, check, -displacement), Type::B64);
   code_.emit("setp.ge.and.s64", {valid, base, range.first, valid}, leader.guard);
   code_.emit("setp.le.and.s64", {valid, base, range.second, valid}, leader.guard);
+}
+
+bool CheckEmitter::test_index(const Instruction& leader, const Group& group, Limit limit, const Operand& valid) {
+  const Check& check = *group.check;
+  limit.low += check.index->constant;
+  limit.high += check.index->constant;
+  limit.scale = check.index->scale;
+  limit.is_signed = check.index->is_signed;
+  const bool is_given = check.extent.argument_offset.has_value();
+  if (is_given ? !has_room_for(limit) : !group.has_many_peers || !std::has_single_bit(limit.scale)) return false;
+  const auto [first, count] = is_given ? load_limit(limit) : compute_limit(check.extent, limit);
+  const Operand steps = code_.compute(Type::B32, "sub.s32", {check.index->value, code_.resize(first, Type::B32)});
+  code_.emit("setp.lt.and.u32", {valid, steps, code_.resize(count, Type::B32), valid}, leader.guard);
+  return true;
 }
 
 void CheckEmitter::test_alignment(const Instruction& leader, const Check& check, const Operand& valid) {

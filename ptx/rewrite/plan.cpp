@@ -37,6 +37,7 @@ class Planner {
         flow_(module, function),
         origins_(module, function, flow_.def_use),
         numbers_(module, flow_, origins_, options.tailoring ? options.tailoring->block : std::array<uint32_t, 3>{}),
+        indices_(function, flow_, origins_, numbers_),
         value_uses_(flow_, origins_),
         lookups_(function, flow_, origins_, support, options.tailoring && function.is_kernel) {}
 
@@ -53,6 +54,7 @@ class Planner {
     for (uint32_t at = 0; at < planned.size(); ++at) {
       code.attribute_to(function_.body[at]);
       lookups_.emit_before(at, code);
+      indices_.emit_before(at, code);
       steps.resize(code.size());
       steps.push_back(std::move(planned[at]));
       code.append(std::move(function_.body[at]));
@@ -82,6 +84,17 @@ class Planner {
     return Extent{Extent::Kind::Passed, Operand::named(Kind::Local, root->index), *array};
   }
 
+  // The workspace of a grid's barrier, whose address the driver leaves in two registers. No table has it.
+  bool is_drivers(const Operand& operand, int depth = 0) const {
+    constexpr int kMaxDepth = 6;
+    if (operand.is(Kind::Special)) return is_driver_register(operand);
+    if (operand.is(Kind::Vector)) return is_drivers(operand.elements.at(0), depth);
+    if (!operand.is(Kind::Register) || !flow_.is_stable(operand.index) || depth == kMaxDepth) return false;
+    const Instruction& definition = function_.body[flow_.def_use.only_definition(operand.index)];
+    return definition.opcode != Opcode::Ld && definition.operands.size() > 1 &&
+           is_drivers(definition.operands[1], depth + 1);
+  }
+
   void plan(uint32_t at, const MemoryAccess& access, Step& step) {
     const Instruction& instruction = function_.body[at];
     const Operand& address = instruction.operands[access.operand];
@@ -90,6 +103,10 @@ class Planner {
       return;
     }
     if (access.width == 0 || access.width > 32) throw Error("an access has no valid width: " + instruction.mnemonic);
+    if (is_drivers(address.elements[0])) {
+      step = {.reads = space_bits(access.space), .writes = space_bits(access.space), .may_fault = true};
+      return;
+    }
     const Origin origin = origins_.of(address);
     const std::optional<Operand> variable = variable_of(origin, access.space);
     Check check{.access = access, .space = variable ? module_.variable(function_, *variable).space : access.space};
@@ -122,6 +139,9 @@ class Planner {
     const Instruction& instruction = function_.body[at];
     if (variable) {
       check.extent = {.kind = Extent::Kind::Variable, .variable = *variable};
+      const Operand& address = instruction.operands[check.access.operand];
+      if (address.elements[0].is(Kind::Register) && size_of(function_.registers[address.elements[0].index].type) == 4)
+        check.index = indices_.of(address);
     } else if (const std::optional<Extent> passed = passed_extent(instruction.operands[check.access.operand]);
                passed && (check.space == Space::Generic || check.space == passed->passed.space)) {
       check.extent = *passed;
@@ -132,6 +152,7 @@ class Planner {
       const Lookups::Found found = lookups_.request(at, check.access);
       check.extent = found.extent;
       if (!found.is_root) return;
+      check.index = indices_.of(instruction.operands[check.access.operand]);
       const Number offset = numbers_.offset(instruction.operands[check.access.operand]);
       check.has_narrow_offset = offset.min > -kWidestNarrowOffset && offset.max < kWidestNarrowOffset;
       if (check.alignment != Check::Alignment::None && offset.is_multiple_of(check.access.width)) {
@@ -184,6 +205,7 @@ class Planner {
   const Flow flow_;
   const Origins origins_;
   const Numbers numbers_;
+  Indices indices_;
   ValueUses value_uses_;
   Lookups lookups_;
 };

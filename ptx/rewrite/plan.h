@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ptx/analysis/accesses.h"
+#include "ptx/rewrite/indices.h"
 #include "ptx/rewrite/passed_arrays.h"
 #include "ptx/rewrite/rewrite.h"
 #include "ptx/rewrite/support.h"
@@ -30,6 +31,7 @@ struct Check {
   uint32_t site = 0;
   Extent extent;
   Alignment alignment = Alignment::None;
+  std::optional<Index> index;
   bool has_narrow_offset = false;
   uint32_t tested_lane = kNone;    // the loaded value that is compared with the fill pattern
   bool counts_on_written = false;  // it would have one, but for Tailoring::written_arguments

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
+
+#include "ptx/rewrite/value_tests.h"
 
 namespace cuvet::ptx {
 namespace {
@@ -14,6 +15,7 @@ constexpr uint32_t kMaxSavedWords = 12;
 // A branch over this many instructions is one that ptxas may turn into predicates.
 constexpr uint32_t kShortBranch = 32;
 constexpr uint32_t kMaxLength = 2048;
+constexpr int kManyPeers = 8;
 constexpr int64_t kWidestGroup = 1 << 20;
 
 // Whether running it twice, or by some lanes of a warp alone, does no harm.
@@ -311,12 +313,13 @@ class RegionFinder {
     find_saved(region);
     find_dependences(region);
     hoist(region);
+    merge_float_tests(flow_.function, steps_, region);
     return region;
   }
 
   void gather(Scan& scan, Region& region) const {
     region.groups = std::move(scan.groups);
-    region.value_tests = std::move(scan.value_tests);
+    region.value_tests = {scan.value_tests.begin(), scan.value_tests.end()};
     for (uint32_t index = 0; index < region.groups.size(); ++index)
       region.group_of[region.groups[index].leader] = index;
     for (const Member& member : scan.members) {
@@ -326,6 +329,13 @@ class RegionFinder {
       group.high = std::max(group.high, member.high);
       group.counts_on_written |= member.counts_on_written;
       region.group_of[member.at] = member.group;
+    }
+    for (Group& group : region.groups) {
+      const auto is_peer = [&](const Group& other) {
+        return other.check->extent.origin == group.check->extent.origin && other.low == group.low &&
+               other.high == group.high;
+      };
+      group.has_many_peers = std::count_if(region.groups.begin(), region.groups.end(), is_peer) >= kManyPeers;
     }
     std::erase_if(region.group_of, [&](const auto& entry) { return steps_[entry.first].checks.size() > 1; });
   }

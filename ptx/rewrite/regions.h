@@ -3,6 +3,8 @@
 // So loads stay in one basic block, where ptxas can overlap them.
 #pragma once
 
+#include <set>
+
 #include "ptx/rewrite/counted_loop.h"
 #include "ptx/rewrite/facts.h"
 #include "ptx/rewrite/plan.h"
@@ -16,7 +18,8 @@ struct Group {
   int64_t low = 0, high = 0;  // the bytes that they touch, from the leader's address
   uint32_t place = 0;         // the instruction that the test comes before
   bool counts_on_written = false;
-  bool is_hoisted = false;  // out of the region's counted loop
+  bool has_many_peers = false;  // with the same extent, which makes a limit worth computing
+  bool is_hoisted = false;      // out of the region's counted loop
   // Its address depends on a load in the region. It has a predicate of its own, or later loads would wait for that one.
   bool is_late = false;
 };
@@ -28,7 +31,8 @@ struct Region {
   bool tests_atomic = false;
   std::vector<Group> groups;
   std::vector<uint32_t> saved;              // the registers that the careful copy needs as they were
-  std::vector<uint32_t> value_tests;        // instructions, ascending
+  std::set<uint32_t> value_tests;           // instructions
+  std::set<uint32_t> nan_tests;             // instructions whose result is tested for the loads that flow into it
   std::map<uint32_t, uint32_t> group_of;    // by instruction, if it has one group
   std::optional<CountedLoop> counted_loop;  // from `begin` to `end`
   bool has_loop = false;

@@ -94,7 +94,7 @@ class FunctionRewriter {
     }
     for (uint32_t at = region.begin; at <= region.decision; ++at) {
       for (auto [next, end] = groups.equal_range(at); next != end; ++next) test_group(region, next->second, doubts);
-      if (std::binary_search(region.value_tests.begin(), region.value_tests.end(), at)) {
+      if (region.value_tests.contains(at)) {
         code_.attribute_to(function_.body[at]);
         emitter_.load_and_test(function_.body[at], steps_[at].checks.back(), guard_for(region, doubts, at),
                                doubts.late);
@@ -102,10 +102,17 @@ class FunctionRewriter {
       } else if (at < region.decision) {
         emit_in_doubt(region, detour, doubts, at);
       }
+      if (at < region.decision) emitter_.pass(function_.body[at]);
+      if (region.nan_tests.contains(at)) {
+        const Operand& result = function_.body[at].operands[0];
+        code_.emit("setp.num.and.f32", {doubts.late, result, result, doubts.late});
+        doubts.any = true;
+      }
     }
     code_.emit("bra", {Operand::label(detour.careful)}, unless(all_passed(doubts)));
     copy_decided(flow, region.decision, region.end);
     code_.place(detour.rejoin);
+    emitter_.pass(Instruction::place_label(detour.rejoin));
     return detour;
   }
 
@@ -214,6 +221,15 @@ std::vector<std::vector<std::string>> find_callers(const Module& module, const C
 }
 
 }  // namespace
+
+protocol::Bounds Limit::apply(int64_t pointer, int64_t begin, int64_t end) const {
+  if (begin == end || pointer % alignment != 0) return {1, 0};
+  if (scale == 0) return {begin - low, end - high};
+  const auto steps_within = [&](int64_t bytes) { return bytes / scale - (bytes % scale < 0); };
+  const int64_t first = std::max<int64_t>(-steps_within(pointer + low - begin), is_signed ? INT32_MIN : 0);
+  const int64_t last = std::min<int64_t>(steps_within(end - high - pointer), is_signed ? INT32_MAX : UINT32_MAX);
+  return {first, std::clamp<int64_t>(last + 1 - first, 0, UINT32_MAX)};
+}
 
 Checks add_checks(Module& module, const CheckOptions& options) {
   Checks checks;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ptx/analysis/accesses.h"
+#include "ptx/rewrite/protocol.h"
 
 namespace cuvet::ptx {
 
@@ -50,8 +51,14 @@ struct Limit {
   uint32_t argument_offset = 0;
   uint32_t alignment = 1;
   int64_t low = 0, high = 0;
+  // With a scale, A is the pointer plus so many bytes for each step of a 32-bit index, and the Bounds are the first
+  // such index and their number.
+  uint32_t scale = 0;
+  bool is_signed = false;
   bool is_written = false;  // the kernel counts on the argument being one of Tailoring::written_arguments
 
+  // For a pointer into [begin, end).
+  protocol::Bounds apply(int64_t pointer, int64_t begin, int64_t end) const;
   bool operator==(const Limit&) const = default;
 };
 
@@ -69,6 +76,11 @@ struct Checks {
   std::vector<Site> sites;
   std::vector<Function> functions;
 };
+
+// %envreg0 to %envreg31, which only a cooperative launch has a use for.
+inline bool is_driver_register(const Operand& operand) {
+  return operand.is(Operand::Kind::Special) && operand.index - static_cast<uint32_t>(Special::Envreg0) < 32;
+}
 
 // Throws Error for an instruction that is malformed.
 Checks add_checks(Module& module, const CheckOptions& options);

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
+#include <cmath>
 #include <numeric>
 
 #include "interposer/checks/program_parts.h"
@@ -91,7 +92,7 @@ std::string kernel_with(const std::string& body) {
 .target sm_90
 .address_size 64
 .visible .entry k(.param .u64 p, .param .u64 out) {{
-.reg .b64 %p, %out, %at, %q; .reg .b32 %t, %x, %y, %z; .reg .b16 %h; .reg .f32 %f; .reg .pred %c;
+.reg .b64 %p, %out, %at, %q, %a<8>; .reg .b32 %i<8>, %t, %x, %y, %z; .reg .b16 %h; .reg .f32 %f, %s; .reg .pred %c;
 ld.param.u64 %p, [p]; ld.param.u64 %out, [out];
 mov.u32 %t, %tid.x; mad.wide.u32 %at, %t, 8, %p;
 {}
@@ -169,6 +170,35 @@ TEST_P(Access, OfUnwrittenMemoryCountsIfItIsComputedWith) {
     rig_.violations.clear();
     run(body, block_);
     EXPECT_THAT(kinds(), ElementsAre(Kind::Uninitialized)) << body;
+  }
+}
+
+TEST_P(Access, OfOneUnwrittenFloatInASumCountsAndOfANanDoesNot) {
+  std::string body = "mov.f32 %s, 0f00000000;";
+  for (int i = 0; i < 8; ++i) body += fmt::format("ld.global.f32 %f, [%at+{}]; add.f32 %s, %s, %f;", i * 4);
+  body += "mov.b32 %x, %s;";
+  const auto values = rig_.view<float>(block_, 8);
+  std::fill(values.begin(), values.end(), NAN);
+  run(body, block_);
+  EXPECT_THAT(kinds(), IsEmpty());
+  std::fill(values.begin(), values.end(), 1);
+  rig_.view<std::uint32_t>(block_, 8)[2] = ptx::protocol::kPattern;
+  run(body, block_);
+  ASSERT_THAT(kinds(), ElementsAre(Kind::Uninitialized));
+  EXPECT_EQ(rig_.violations[0].address.address, block_ + 8);
+}
+
+// Eight such accesses make the general code compute a limit too.
+TEST_P(Access, ByIndexIsFoundAtBothEndsOfAnInnerPointersBlock) {
+  for (const int index : {-5, -4, 11, 12}) {
+    std::string body;
+    for (int i = 0; i < 8; ++i) {
+      body += fmt::format("add.s32 %i{0}, %t, {1}; mad.wide.s32 %a{0}, %i{0}, 4, %p; st.global.u32 [%a{0}], 1;", i,
+                          i == 3 ? index : i);
+    }
+    rig_.violations.clear();
+    run(body, block_ + 16);
+    EXPECT_EQ(rig_.violations.size(), index == -5 || index == 12 ? 1 : 0) << index;
   }
 }
 

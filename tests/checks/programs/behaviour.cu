@@ -63,12 +63,14 @@ static void forget_freed_memory() {
   OK(cudaPointerGetAttributes(&attributes, block));
   EXPECT_EQ(attributes.type, cudaMemoryTypeUnregistered);
 
+  // Other processes may use the GPU too.
+  constexpr size_t kBytes = 200 << 20;
   size_t before = 0, after = 0, all = 0;
   OK(cudaMemGetInfo(&before, &all));
-  OK(cudaMalloc(&block, 64 << 20));
+  OK(cudaMalloc(&block, kBytes));
   OK(cudaFree(block));
   OK(cudaMemGetInfo(&after, &all));
-  EXPECT_EQ(after, before);
+  EXPECT(after + kBytes / 2 > before);
 }
 
 static void edit_a_graph() {

@@ -44,7 +44,7 @@ def seconds(tool: list[str], workload: Workload, program: Path, share: int = 1) 
     count = workload.count // share
     command = [*tool, *(workload.command or [str(program), workload.name]), str(count)]
     start = time.perf_counter()
-    run = subprocess.run(command, capture_output=True, text=True)
+    run = subprocess.run(command, capture_output=True, text=True, check=False)
     elapsed = time.perf_counter() - start
     times = [line for line in run.stdout.splitlines() if line[:1].isdigit()]
     # For the workload with no CUDA call, both tools object that they saw none.

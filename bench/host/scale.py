@@ -42,7 +42,7 @@ def main() -> None:
             for count in (size // 10, size):
                 command = [options.cuvet, "--device", options.device, "--json", str(report), str(program), name, str(count)]
                 start = time.perf_counter()
-                run = subprocess.run(command, capture_output=True, text=True)
+                run = subprocess.run(command, capture_output=True, text=True, check=False)
                 seconds = time.perf_counter() - start
                 if not run.stdout:
                     sys.exit(f"{' '.join(command)} failed:\n{run.stderr}")

@@ -1,6 +1,7 @@
 #include "interposer/calls/fault_recorder.h"
 
 #include <algorithm>
+#include <cerrno>
 
 #include "interposer/calls/event_recorder.h"
 #include "interposer/calls/pending_copies.h"
@@ -75,6 +76,22 @@ bool record_fault(const Fault& fault) {
   publish_event(make_snapshot(event.id, event.stack, std::move(frames)));
   publish_event(event);
   return false;
+}
+
+void record_refused_buffer(std::string_view function, const void* buffer, Access access, const void* return_address) {
+  if (!session_connected() || this_thread.inside_cuvet != 0 || this_thread.call != nullptr) return;
+  const InsideCuvet inside;
+  const std::optional<Pointer> pointer = cuda_allocations().find(reinterpret_cast<Address>(buffer));
+  if (!pointer || !is_device_only(pointer->kind)) return;
+  auto& recorder = immortal<EventRecorder>();
+  OpenCall call;
+  recorder.enter(call, function, {}, return_address);
+  recorder.publish_entry(call);
+  const CallEntered& entered = call.entered;
+  publish_event(make_snapshot(entered.id, entered.stack, frames_from(call.return_address, kSnapshotFrames)));
+  publish_event(HostFault{entered.id, entered.id, entered.stack, *pointer, true, access == Access::Write});
+  recorder.leave(call, 0);
+  errno = EFAULT;
 }
 
 }  // namespace cuvet

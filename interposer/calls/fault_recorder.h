@@ -1,10 +1,13 @@
 #pragma once
 
-// Turns SIGSEGV and SIGBUS into events. Both functions run inside the signal handler.
+// Turns the host's bad accesses into events. The functions that take a Fault run inside the signal handler.
 
 #include <ucontext.h>
 
 #include <csignal>
+#include <string_view>
+
+#include "interposer/events.h"
 
 namespace cuvet {
 
@@ -19,5 +22,9 @@ bool is_worth_recording(const Fault& fault);
 
 // True if the fault was of our own making, and its cause has been removed.
 bool record_fault(const Fault& fault);
+
+// For a C library function that failed with EFAULT. If the buffer is device memory, that is a fault inside a call of
+// that name.
+void record_refused_buffer(std::string_view function, const void* buffer, Access access, const void* return_address);
 
 }  // namespace cuvet

@@ -77,14 +77,24 @@ std::array<std::atomic<std::uint8_t>, 1 << kRationBits> rations;
   return block;
 }
 
-[[gnu::noinline]] void check_foreign_free(Address address, const void* caller) {
+// A block that the table does not know may be CUDA's, and a large one may still be registered with CUDA.
+[[gnu::noinline]] void untrack_slowly(Address address, const void* caller) {
+  const bool known = host_heap.remove_large(address);
   if (address == 0 || this_thread.inside_cuvet != 0 || !session_connected()) return;
+  if (known && !cuda_allocations().ever_held_registered()) return;
   const InsideCuvet inside;
   const std::optional<Pointer> pointer = cuda_allocations().find(address);
   if (!pointer || pointer->freed || pointer->offset() == pointer->size) return;
-  if (cuda_allocations().family_of(pointer->base) == Family::Registered) return;
+  const bool registered = cuda_allocations().family_of(pointer->base) == Family::Registered;
+  // A heap may lie inside registered memory.
+  if (registered ? pointer->offset() != 0 : known) return;
   const StackId stack = capture_stack(reinterpret_cast<Address>(caller)).id;
   publish_event(HostFreedCudaMemory{announced(*pointer), announced(stack)});
+}
+
+[[gnu::always_inline]] inline void untrack(void* block, const void* caller) {
+  const auto address = reinterpret_cast<Address>(block);
+  if (!host_heap.remove_small(address)) untrack_slowly(address, caller);
 }
 
 void set_rations(std::uint8_t unwinds) {
@@ -123,17 +133,13 @@ CUVET_EXPORT int posix_memalign(void** block, std::size_t alignment, std::size_t
 
 // If it fails, the old block stays valid and unknown.
 CUVET_EXPORT void* realloc(void* block, std::size_t size) noexcept {
-  const auto address = reinterpret_cast<Address>(block);
-  if (!host_heap.remove(address)) check_foreign_free(address, __builtin_return_address(0));
+  untrack(block, __builtin_return_address(0));
   return track(next().realloc(block, size), size, __builtin_return_address(0));
 }
 
 CUVET_EXPORT void free(void* block) noexcept {
   if (block == nullptr) return;
-  const auto address = reinterpret_cast<Address>(block);
-  if (!host_heap.remove(address)) [[unlikely]] {
-    check_foreign_free(address, __builtin_return_address(0));
-  }
+  untrack(block, __builtin_return_address(0));
   next().free(block);
 }
 

@@ -38,11 +38,11 @@ class NextFunction {
     return function(arguments...);
   }
 
- private:
   [[gnu::noinline]] Signature* find() {
     return function_ = reinterpret_cast<Signature*>(libc_dlsym()(RTLD_NEXT, name_));
   }
 
+ private:
   const char* name_;
   std::atomic<Signature*> function_ = nullptr;
 };

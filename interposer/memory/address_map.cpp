@@ -23,6 +23,7 @@ Pointer AddressMap::add(Allocation allocation) {
   if (next != entries_.begin() && std::prev(next)->first + std::prev(next)->second.size > allocation.base) --next;
   while (next != entries_.end() && (next->first < end || next->first == allocation.base)) next = entries_.erase(next);
   allocation.id = ++last_id_;
+  if (allocation.family == Family::Registered) registered_ = true;
   entries_.emplace_hint(next, allocation.base, allocation);
   if (allocation.base < lowest_) lowest_ = allocation.base;
   if (end > highest_) highest_ = end;

@@ -34,6 +34,7 @@ class AddressMap {
   void free_context(std::uint64_t context);
 
   std::optional<Pointer> find(Address address) const;
+  bool ever_held_registered() const { return registered_.load(std::memory_order_relaxed); }
   std::optional<Family> family_of(Address base) const;
 
  private:
@@ -45,6 +46,7 @@ class AddressMap {
   Entries entries_;
   std::deque<std::pair<Address, AllocationId>> freed_;
   AllocationId last_id_ = 0;
+  std::atomic<bool> registered_ = false;
   // Most words that are looked up are not addresses at all; these turn them away without the lock.
   std::atomic<Address> lowest_ = ~Address{0}, highest_ = 0;
 };

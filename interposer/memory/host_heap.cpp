@@ -44,9 +44,10 @@ void HostHeap::add_slowly(Address start, std::uint64_t size, StackId stack) {
   slot.start.store(start, std::memory_order_release);
 }
 
-bool HostHeap::remove_large(Region& region, Address start) {
-  for (std::size_t level = 0; level < kLargeBits.size(); ++level) {
-    Large& slot = large_slot(region, level, start);
+bool HostHeap::remove_large(Address start) {
+  Region* region = region_of(start);
+  for (std::size_t level = 0; region != nullptr && level < kLargeBits.size(); ++level) {
+    Large& slot = large_slot(*region, level, start);
     if (slot.start.load(std::memory_order_relaxed) == start) {
       slot.start.store(0, std::memory_order_relaxed);
       return true;

@@ -29,16 +29,16 @@ class HostHeap {
     small_slot(*region, start).store(small_entry(start, size, stack), std::memory_order_relaxed);
   }
 
-  // False if no known block starts there.
-  bool remove(Address start) {
+  // Each is false if no known block of its kind starts there.
+  bool remove_small(Address start) {
     Region* region = region_of(start);
     if (region == nullptr) return false;
     std::atomic<std::uint32_t>& slot = small_slot(*region, start);
-    if ((slot.load(std::memory_order_relaxed) & kTagMask) != small_entry(start, 0, 0))
-      return remove_large(*region, start);
+    if ((slot.load(std::memory_order_relaxed) & kTagMask) != small_entry(start, 0, 0)) return false;
     slot.store(0, std::memory_order_relaxed);
     return true;
   }
+  bool remove_large(Address start);
 
   std::optional<Pointer> find(Address address) const;
 
@@ -77,7 +77,6 @@ class HostHeap {
   }
 
   void add_slowly(Address start, std::uint64_t size, StackId stack);
-  static bool remove_large(Region& region, Address start);
   std::optional<Pointer> find_small(Address address) const;
   std::optional<Pointer> find_large(std::size_t level, Address address) const;
 

@@ -121,7 +121,9 @@ def run_case(case, options):
     command = [options.cuvet, "--device", options.device, "--json", report, *options.option]
     command += [*case.header("options").split(), program]
     try:
-        run = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=options.timeout)
+        run = subprocess.run(
+            command, capture_output=True, text=True, errors="replace", timeout=options.timeout, check=False
+        )
     except subprocess.TimeoutExpired:
         return f"no end after {options.timeout} s", ""
     report.with_suffix(".txt").write_text(run.stderr)

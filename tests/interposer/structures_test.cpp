@@ -83,9 +83,9 @@ TEST(HostHeap, FindsEveryLiveBlockOfEverySizeAndNoOther) {
     // As glibc lays blocks out.
     next += std::max<std::uint64_t>(32, (size + 23) & ~15);
   }
-  for (const auto& [start, size] : dead) ASSERT_TRUE(heap.remove(start));
+  for (const auto& [start, size] : dead) ASSERT_TRUE(heap.remove_small(start) || heap.remove_large(start));
   for (const auto& [start, size] : dead) {
-    ASSERT_FALSE(heap.remove(start));
+    ASSERT_FALSE(heap.remove_small(start) || heap.remove_large(start));
     ASSERT_FALSE(heap.find(start + random() % size).has_value());
   }
   for (const auto& [start, size] : live) {

@@ -14,16 +14,22 @@ constexpr std::size_t kMaxQuarantineBlocks = 1024;
 constexpr std::uint64_t kMaxStockedSize = 256 << 10;
 constexpr std::uint64_t kMaxBatch = 64;
 constexpr std::uint64_t kMaxStockBytes = 8 << 20;
+constexpr std::uint32_t kMaxRedPages = 128;
+
+// The driver gives a large block whole pages.
+bool costs_a_page(std::uint64_t bytes, std::uint64_t padded) { return padded > round_up(bytes, kPageBytes); }
 
 }  // namespace
 
 Address Blocks::allocate(std::uint64_t bytes) {
   if (bytes == 0 || bytes > INT64_MAX) return 0;
   std::uint64_t padded = round_up(bytes + kLeastRedZone, kGranuleBytes);
+  if (costs_a_page(bytes, padded) && red_pages_ >= kMaxRedPages) padded = bytes;
   Address address = padded <= kMaxStockedSize && fills(bytes) ? take_small(padded) : take_large(bytes, padded);
   if (address == 0 && make_room()) address = take_large(bytes, padded);
   if (address == 0) address = take_large(bytes, padded = bytes);
   if (address == 0) return 0;
+  red_pages_ += costs_a_page(bytes, padded);
   ranges_.insert({.base = address,
                   .size = bytes,
                   .padded = padded,
@@ -77,6 +83,7 @@ bool Blocks::free(Address address) {
     const std::optional<Range> range = ranges_.find(address);
     if (!range || range->base != address || range->kind != Range::Kind::Block || range->freed) return false;
     ranges_.mark_freed(address);
+    red_pages_ -= costs_a_page(range->size, range->padded);
     if (policy_.quarantine && range->padded <= kMaxQuarantineBytes) {
       quarantine_.push_back({address, range->limit()});
       quarantine_bytes_ += range->padded;

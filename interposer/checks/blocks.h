@@ -40,6 +40,7 @@ class Blocks {
   Device& device_;
   const DeviceTraits traits_;
   Ranges& ranges_;
+  std::atomic<std::uint32_t> red_pages_ = 0;  // the live blocks whose red zone takes a page of its own
 
   mutable std::mutex mutex_;  // never held across a call to the device, whose release() may wait for kernels
   std::unordered_map<std::uint64_t, Stock> stocks_;  // by padded size

@@ -99,6 +99,12 @@ std::uint32_t register_limit(const ptx::Module& module, const ptx::Function& ker
 ProgramParts::ProgramParts(const Policy& policy, std::vector<ptx::Module> units,
                            std::map<std::string, std::uint32_t> registers)
     : policy_(policy), units_(std::move(units)), registers_(std::move(registers)) {
+  for (const ptx::Module& module : units_) {
+    const auto is_reference = [](const ptx::Variable& variable) { return variable.type >= ptx::Type::Texref; };
+    // The program would bind the original's.
+    if (std::any_of(module.variables.begin(), module.variables.end(), is_reference))
+      throw ptx::Error("it has texture or surface references");
+  }
   // Debug sections describe a whole module.
   is_whole_ = units_.size() != 1 || units_[0].is_debug();
   for (std::uint32_t index = 0; !is_whole_ && index < units_[0].functions.size(); ++index) {

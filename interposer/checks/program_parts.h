@@ -20,7 +20,7 @@ struct Part {
 // other kernel is a part of its own.
 class ProgramParts {
  public:
-  // `registers` has the count of each kernel's original code, where that is known.
+  // `registers` has the count of each kernel's original code, where that is known. Throws ptx::Error.
   ProgramParts(const Policy& policy, std::vector<ptx::Module> units, std::map<std::string, std::uint32_t> registers);
 
   bool is_shared(const std::string& kernel) const { return is_whole_ || shared_kernels_.contains(kernel); }

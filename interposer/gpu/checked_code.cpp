@@ -177,7 +177,7 @@ void CheckedCode::read(const Module& module) try {
   }
   parts_.emplace(cuvet_recorder()->policy(), std::move(units), std::move(registers));
 } catch (const std::exception& error) {
-  problem_ = {fmt::format("its module could not be read ({})", error.what())};
+  problem_ = {fmt::format("its module cannot be rewritten ({})", error.what())};
 }
 
 std::shared_ptr<LoadedPart> CheckedCode::shared_part() {

@@ -1,7 +1,6 @@
 #include "ptx/rewrite/regions.h"
 
 #include <algorithm>
-#include <map>
 
 #include "ptx/rewrite/value_tests.h"
 
@@ -15,8 +14,6 @@ constexpr uint32_t kMaxSavedWords = 12;
 // A branch over this many instructions is one that ptxas may turn into predicates.
 constexpr uint32_t kShortBranch = 32;
 constexpr uint32_t kMaxLength = 2048;
-constexpr int kManyPeers = 8;
-constexpr int64_t kWidestGroup = 1 << 20;
 
 // Whether running it twice, or by some lanes of a warp alone, does no harm.
 bool is_pure(const Instruction& instruction) {
@@ -70,27 +67,6 @@ class RegionFinder {
   struct Sources {
     uint32_t first = kNone, last = 0;  // the branches to a label
   };
-  // A register's value in a basic block, as a constant distance from some value.
-  struct Symbol {
-    uint64_t value = 0;
-    int64_t offset = 0;
-  };
-  struct Member {
-    uint32_t at = 0;
-    uint32_t group = 0;
-    int64_t low = 0, high = 0;
-    bool counts_on_written = false;
-  };
-  struct Scan {
-    std::vector<Group> groups;
-    std::vector<Member> members;
-    std::vector<uint32_t> value_tests;
-    std::vector<uint32_t> tests;  // the instructions that begin a group or test a value
-    // For the current basic block.
-    std::map<uint32_t, Symbol> symbols;
-    std::map<uint32_t, uint32_t> written_at;
-    std::vector<std::pair<uint32_t, Symbol>> open_groups;
-  };
 
   const Sources* sources_of(uint32_t at) const {
     if (body_[at].opcode != Opcode::Label) return nullptr;
@@ -126,94 +102,6 @@ class RegionFinder {
     }
     starts.push_back(at);
     return starts;
-  }
-
-  Symbol symbol_of(const Scan& scan, const Operand& operand) const {
-    const auto known = operand.is(Kind::Register) ? scan.symbols.find(operand.index) : scan.symbols.end();
-    Symbol symbol = known != scan.symbols.end()
-                        ? known->second
-                        : Symbol{uint64_t{operand.index} << 8 | static_cast<uint8_t>(operand.kind)};
-    symbol.offset += operand.value;
-    return symbol;
-  }
-
-  void follow(Scan& scan, uint32_t at) const {
-    const Instruction& instruction = body_[at];
-    if (ends_block(at)) {
-      scan.symbols.clear();
-      scan.written_at.clear();
-      scan.open_groups.clear();
-    }
-    const std::vector<Operand>& operands = instruction.operands;
-    const bool adds_constant = instruction.opcode == Opcode::Add && operands.size() == 3 && !instruction.guard &&
-                               instruction.modifiers().size() == 1 && operands[2].is(Kind::Integer) &&
-                               std::abs(operands[2].value / 2) < kWidestGroup;
-    for_each_written(instruction, [&](uint32_t reg) {
-      Symbol symbol{uint64_t{at + 1} << 40 | uint64_t{reg} << 8};
-      if (adds_constant) {
-        symbol = symbol_of(scan, operands[1]);
-        symbol.offset += operands[2].value;
-      }
-      scan.symbols[reg] = symbol;
-      scan.written_at[reg] = at;
-    });
-  }
-
-  Symbol address_of(const Scan& scan, uint32_t at, const Check& check) const {
-    const Operand& address = body_[at].operands[check.access.operand];
-    Symbol symbol = symbol_of(scan, address.elements[0]);
-    symbol.offset += address.value;
-    return symbol;
-  }
-
-  std::optional<Member> find_group(const Scan& scan, uint32_t at, const Check& check) const {
-    const Symbol address = address_of(scan, at, check);
-    for (const auto& [index, leader] : scan.open_groups) {
-      const Check& first = *scan.groups[index].check;
-      const int64_t distance = address.offset - leader.offset;
-      const bool stays_aligned = check.alignment == Check::Alignment::None ||
-                                 (check.access.width <= first.access.width && distance % check.access.width == 0);
-      if (leader.value == address.value && first.extent == check.extent && first.access.space == check.access.space &&
-          stays_aligned && std::abs(distance) < kWidestGroup && !body_[at].guard) {
-        return Member{at, index, distance, distance + check.access.width, check.counts_on_written};
-      }
-    }
-    return std::nullopt;
-  }
-
-  // A test goes with the block's earlier ones if it can, so that fewer accesses have to wait for a predicate.
-  uint32_t earliest_place(const Scan& scan, uint32_t at, const Check& check) const {
-    if (body_[at].guard) return at;
-    uint32_t ready = 0;
-    const auto need = [&](uint32_t reg) {
-      if (const auto write = scan.written_at.find(reg); write != scan.written_at.end()) {
-        ready = std::max(ready, write->second + 1);
-      }
-    };
-    for_each_register(body_[at].operands[check.access.operand], need);
-    for_each_register(check.extent.end, need);
-    uint32_t place = at;
-    for (const auto& [index, leader] : scan.open_groups) {
-      if (scan.groups[index].place >= ready) place = std::min(place, scan.groups[index].place);
-    }
-    return place;
-  }
-
-  void add_checks(Scan& scan, uint32_t at) const {
-    for (const Check& check : steps_[at].checks) {
-      const std::optional<Member> member = check.tests_address() ? find_group(scan, at, check) : std::nullopt;
-      if (member) {
-        scan.members.push_back(*member);
-      } else if (check.tests_address()) {
-        scan.groups.push_back(
-            {at, &check, 0, check.access.width, earliest_place(scan, at, check), check.counts_on_written});
-        if (!body_[at].guard) scan.open_groups.emplace_back(scan.groups.size() - 1, address_of(scan, at, check));
-      }
-      // A byte's test costs a second load, so one stands for its group.
-      const bool tests_value = check.tests_value() && !(member && size_of(check.access.type) == 1);
-      if (tests_value) scan.value_tests.push_back(at);
-      if (tests_value || (check.tests_address() && !member)) scan.tests.push_back(at);
-    }
   }
 
   // Where running again from `begin` stops being possible or cheap. The instruction there may still have its checks in
@@ -271,14 +159,14 @@ class RegionFinder {
   std::optional<Region> decide_before_loop(uint32_t begin) const {
     const Sources* sources = sources_of(begin);
     if (sources == nullptr || sources->first != sources->last || sources->last < begin) return std::nullopt;
-    Region region{.begin = begin, .end = sources->last + 1, .decision = begin, .has_loop = true};
-    Scan scan;
+    GroupScan scan(body_, steps_);
     for (uint32_t at = begin; at < sources->last; ++at) {
       if (!is_pure(body_[at]) && !is_access(at)) return std::nullopt;
-      add_checks(scan, at);
-      follow(scan, at);
+      scan.add(at);
+      scan.pass(at, ends_block(at));
     }
-    gather(scan, region);
+    Region region{scan.take(sources->last), begin, sources->last + 1, begin};
+    region.has_loop = true;
     hoist(region);
     const bool is_whole =
         std::all_of(region.groups.begin(), region.groups.end(), [](const Group& group) { return group.is_hoisted; });
@@ -289,26 +177,24 @@ class RegionFinder {
   Region grow(uint32_t begin) const {
     if (std::optional<Region> loop = decide_before_loop(begin)) return std::move(*loop);
     const uint32_t limit = replayable_until(begin);
-    Scan scan;
+    GroupScan scan(body_, steps_);
     for (uint32_t at = begin; at < limit; ++at) {
-      add_checks(scan, at);
-      follow(scan, at);
+      scan.add(at);
+      scan.pass(at, ends_block(at));
     }
     // A load that only ran out of registers starts the next region.
     const bool takes_next = limit < body_.size() && !steps_[limit].checks.empty() &&
                             (limit == begin || steps_[limit].writes != 0 || is_synchronizing(body_[limit]));
-    if (takes_next) add_checks(scan, limit);
-    if (scan.tests.empty()) return {};
+    if (takes_next) scan.add(limit);
+    const uint32_t last = scan.last_test();
+    if (last == kNone) return {};
 
-    Region region{.begin = begin};
-    const uint32_t last = scan.tests.back();
-    region.end = last == limit ? limit + 1 : settled_after(begin, last, limit);
-    const bool tests_value = !scan.value_tests.empty() && scan.value_tests.back() == last;
-    region.tests_atomic = tests_value && last == limit;
-    region.decision = region.end == last + 1 && (!tests_value || region.tests_atomic) ? last : region.end;
-    if (region.end == last + 1) take_members(scan, takes_next ? limit + 1 : limit, limit, region);
-
-    gather(scan, region);
+    const uint32_t tested_end = last == limit ? limit + 1 : settled_after(begin, last, limit);
+    // An atomic's memory is compared with the pattern before it runs, and a load's value after.
+    const bool decides_first = tested_end == last + 1 && (!scan.tests_value(last) || last == limit);
+    const uint32_t end =
+        tested_end == last + 1 ? covered_until(scan, last, takes_next ? limit + 1 : limit, limit) : tested_end;
+    Region region{scan.take(end), begin, end, decides_first ? last : tested_end};
     if (region.decision == last && region.value_tests.empty()) decide_early(region);
     find_saved(region);
     find_dependences(region);
@@ -317,41 +203,15 @@ class RegionFinder {
     return region;
   }
 
-  void gather(Scan& scan, Region& region) const {
-    region.groups = std::move(scan.groups);
-    region.value_tests = {scan.value_tests.begin(), scan.value_tests.end()};
-    for (uint32_t index = 0; index < region.groups.size(); ++index)
-      region.group_of[region.groups[index].leader] = index;
-    for (const Member& member : scan.members) {
-      if (member.at >= region.end) break;
-      Group& group = region.groups[member.group];
-      group.low = std::min(group.low, member.low);
-      group.high = std::max(group.high, member.high);
-      group.counts_on_written |= member.counts_on_written;
-      region.group_of[member.at] = member.group;
+  // How far the tests made cover what follows the last of them in its block.
+  uint32_t covered_until(GroupScan& scan, uint32_t last_test, uint32_t first_unadded, uint32_t first_unpassed) const {
+    uint32_t end = last_test + 1;
+    for (uint32_t at = last_test; at < body_.size() && at - last_test < kMaxLength; ++at) {
+      if (ends_block(at) || (!is_access(at) && !is_pure(body_[at])) || (at >= first_unadded && !scan.join(at))) break;
+      if (!steps_[at].checks.empty()) end = at + 1;
+      if (at >= first_unpassed) scan.pass(at, false);
     }
-    for (Group& group : region.groups) {
-      const auto is_peer = [&](const Group& other) {
-        return other.check->extent.origin == group.check->extent.origin && other.low == group.low &&
-               other.high == group.high;
-      };
-      group.has_many_peers = std::count_if(region.groups.begin(), region.groups.end(), is_peer) >= kManyPeers;
-    }
-    std::erase_if(region.group_of, [&](const auto& entry) { return steps_[entry.first].checks.size() > 1; });
-  }
-
-  // Extends the region over what follows its last test in the same block, as long as the tests made cover that too.
-  void take_members(Scan& scan, uint32_t unscanned, uint32_t unfollowed, Region& region) const {
-    for (uint32_t at = region.end - 1; at < body_.size() && at - region.begin < kMaxLength; ++at) {
-      if (ends_block(at) || (!is_access(at) && !is_pure(body_[at]))) return;
-      for (const Check& check : at < unscanned ? std::span<const Check>() : steps_[at].checks) {
-        const std::optional<Member> member = check.tests_value() ? std::nullopt : find_group(scan, at, check);
-        if (!member) return;
-        scan.members.push_back(*member);
-      }
-      if (!steps_[at].checks.empty()) region.end = at + 1;
-      if (at >= unfollowed) follow(scan, at);
-    }
+    return end;
   }
 
   // With no value to wait for, the branch can follow the last address test at once.

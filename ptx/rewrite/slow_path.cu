@@ -50,12 +50,6 @@ __device__ __forceinline__ Space space_of(uint32_t shape) {
   return static_cast<Space>(shape >> kSpaceShift & kSpaceMask);
 }
 
-// A kernel's parameters lie within global memory, and in no allocation.
-__device__ __forceinline__ bool is_global(uint64_t address) {
-  const void* pointer = reinterpret_cast<void*>(address);
-  return __isGlobal(pointer) && !__isGridConstant(pointer);
-}
-
 __device__ __forceinline__ bool is_aligned(uint64_t address, uint32_t shape) {
   return (address & (shape >> kAlignmentShift) & kWidthMask) == 0;
 }
@@ -153,7 +147,7 @@ __device__ __forceinline__ bool is_plainly_valid(uint64_t address, uint64_t orig
   if (!is_aligned(address, shape)) return false;
   if (!(shape & kChecksBounds)) return true;
   if (shape & kFixedExtent) return address - origin < size && address - origin + (shape & kWidthMask) <= size;
-  if (!is_global(address)) return true;
+  if (!__isGlobal(reinterpret_cast<void*>(address))) return true;
   const volatile Bounds* target = look_up(address);
   if (!holds(target, address, shape)) return false;
   const uint64_t source = look_up(origin)->begin;
@@ -164,7 +158,7 @@ __device__ __forceinline__ bool is_plainly_valid(uint64_t address, uint64_t orig
 // One word may equal the pattern by chance, unless it is a float; two in one sector do not.
 __device__ __forceinline__ bool holds_pattern(uint64_t address, uint32_t shape) {
   constexpr uint64_t kSector = 32;
-  if (!is_global(address)) return false;
+  if (!__isGlobal(reinterpret_cast<void*>(address))) return false;
   const volatile uint32_t* own = at<uint32_t>(address & ~uint64_t{3});
   if (own[0] != kPattern) return false;
   if (shape & kFloatValue) return true;

@@ -27,10 +27,6 @@ bool has_constant_room(const Module& module) {
   return used <= kConstantBankBytes;
 }
 
-bool has_generic_parameters(const Module& module) {
-  return module.version >= 77 && std::atoi(module.target.substr(module.target.find('_') + 1).c_str()) >= 70;
-}
-
 }  // namespace
 
 Support::Support(Module& module, uint32_t unit) : module_(module), suffix_(std::to_string(unit)) {}
@@ -103,9 +99,6 @@ std::string Support::finish() {
       for (Operand& operand : instruction.operands) {
         if (operand.is(Operand::Kind::Function))
           operand.index = module_.find_function(kSlowPath->functions[operand.index].name);
-      }
-      if (instruction.mnemonic == "isspacep.param" && !has_generic_parameters(module_)) {
-        instruction = Instruction::make("mov.pred", {instruction.operands[0], Operand::integer(0)});
       }
       if (instruction.space() != Space::Const) continue;
       instruction.operands.at(1).elements.at(0).index = binding_;

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "interposer/gpu/checked_code.h"
+
+namespace cuvet::gpu {
+
+// A kernel's checked copies. Those tailored to a launch are quicker; a graph needs the general one, which looks its
+// bounds up each time that it runs.
+class CheckedKernel {
+ public:
+  struct Copy {
+    CUfunction function = nullptr;  // null if the original is to run
+    bool takes_limits = false;
+  };
+
+  CheckedKernel(const Kernel& kernel, CheckedCode& code) : kernel_(kernel), code_(code) {}
+
+  bool is_shared() const { return code_.is_shared(kernel_.seen.name); }
+  Copy general_copy(CheckedContext& context);
+  // Fills in `limits`, if the copy takes any.
+  Copy tailored_copy(CheckedContext& context, const Launch& launch, ptx::protocol::Bounds* limits);
+
+ private:
+  struct Loaded {
+    CUfunction function = nullptr;
+    std::uint64_t attributes_seen = 0;
+  };
+  struct Variant {
+    std::optional<ptx::Tailoring> tailoring;
+    std::shared_ptr<LoadedPart> part;  // null if the original is to run
+    std::span<const ptx::Limit> limits;
+    std::map<std::uint64_t, Loaded> loaded;  // by context
+  };
+
+  Variant make_variant(const std::optional<ptx::Tailoring>& tailoring) const;
+  Copy ready(Variant& variant, CheckedContext& context) const;
+
+  const Kernel& kernel_;
+  CheckedCode& code_;
+  std::mutex mutex_;
+  std::optional<Variant> general_;
+  std::vector<Variant> tailored_;
+};
+
+// Publishes the kernel again, as one that ran without checks.
+void report_unchecked(const Kernel& kernel, const Uncheckable& problem);
+// Makes each copy take its original's attributes again before it next runs.
+void note_attribute_change();
+// Puts the program's own handles in place of a checked copy's.
+void show_original(CUDA_KERNEL_NODE_PARAMS& node);
+
+}  // namespace cuvet::gpu

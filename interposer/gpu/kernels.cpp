@@ -2,6 +2,7 @@
 
 #include <fatbinary_section.h>
 
+#include <cstring>
 #include <shared_mutex>
 #include <unordered_map>
 
@@ -43,8 +44,7 @@ void keep_copy(Module& module, ptx::Bytes image, Address caller) {
   module.image = module.copy.c_str();
   if (source) module.library_code = false;
   // Numba loads what it has compiled through the cuda-python package.
-  module.from_script =
-      object_path(reinterpret_cast<const void*>(caller)).find("-packages/cuda/") != std::string_view::npos;
+  module.from_script = std::strstr(object_path(reinterpret_cast<const void*>(caller)), "-packages/cuda/") != nullptr;
 }
 
 void add_module(std::shared_ptr<Module> module) {

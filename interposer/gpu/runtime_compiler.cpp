@@ -32,7 +32,7 @@ struct Sources {
 // The function of that name, as the object around `address` and the libraries that it needs define it.
 template <typename Function>
 Function function_near(const void* address, const char* name) {
-  void* object = loaded_library(object_path(address).data());
+  void* object = loaded_library(object_path(address));
   if (object == nullptr) return nullptr;
   const auto function = library_symbol<Function>(object, name);
   dlclose(object);
@@ -80,10 +80,10 @@ nvrtcResult get_cubin(GetCubin real, const void* caller, nvrtcProgram program, c
 }
 
 // Only a link of one PTX text can be stood in for by that text.
-void add_input(CUlinkState link, std::string ptx) {
+void add_input(CUlinkState link, const std::string& ptx) {
   auto& sources = immortal<Sources>();
   const std::lock_guard lock(sources.mutex);
-  const auto [entry, is_first] = sources.by_link.try_emplace(link, std::move(ptx));
+  const auto [entry, is_first] = sources.by_link.try_emplace(link, ptx);
   if (!is_first) entry->second.clear();
 }
 

@@ -18,7 +18,7 @@ namespace {
 
 // Null unless this library exports the name.
 void* own_function(const char* name) {
-  static void* const self = loaded_library(object_path(reinterpret_cast<void*>(own_function)).data());
+  static void* const self = loaded_library(object_path(reinterpret_cast<void*>(own_function)));
   void* function = libc_dlsym()(self, name);
   dlerror();
   return function;

@@ -99,7 +99,7 @@ void* loaded_library(const char* name) {
   return library;
 }
 
-std::string_view object_path(const void* address) {
+const char* object_path(const void* address) {
   Dl_info info{};
   return dladdr(address, &info) != 0 ? info.dli_fname : "";
 }

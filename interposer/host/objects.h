@@ -20,8 +20,8 @@ bool is_library_path(std::string_view path);
 // Null unless the program has loaded it.
 void* loaded_library(const char* name);
 
-// The loader's name for the object around an address, or an empty one. A NUL follows it.
-std::string_view object_path(const void* address);
+// The loader's name for the object around an address, or an empty one.
+const char* object_path(const void* address);
 
 // Publishes the objects that were loaded since the last call. Cheap if there are none.
 void announce_objects();

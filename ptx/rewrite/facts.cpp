@@ -78,34 +78,70 @@ Number Number::constant(int64_t value) {
   return {value, value, std::min<uint32_t>(std::countr_zero(static_cast<uint64_t>(value)), kMaxZeros)};
 }
 
-// A range that still grows after the first pass belongs to a loop, and is given up.
+// A range that still grows after a few passes belongs to a loop, and that end of it is given up.
 Numbers::Numbers(const Module& module, const Flow& flow, const Origins& origins, std::array<uint32_t, 3> block)
     : module_(module), flow_(flow), origins_(origins), block_(block), known_(flow.function.registers.size()) {
   for (const uint32_t parameter : flow.function.parameters) {
     if (const uint32_t reg = flow.function.variables[parameter].reg; reg != kNone) known_[reg].is_set = true;
   }
-  for (bool changed = true, is_first = true; changed; is_first = false) {
+  constexpr int kPatientPasses = 4;
+  bool changed = true;
+  for (int pass = 0; changed; ++pass) {
     changed = false;
     for (const uint32_t index : flow.cfg.order()) {
       for (uint32_t at = flow.cfg.blocks()[index].begin; at < flow.cfg.blocks()[index].end; ++at) {
-        const Instruction& instruction = flow.function.body[at];
-        for_each_written(instruction, [&](uint32_t reg) { changed |= update(reg, instruction, !is_first); });
+        for_each_written(flow.function.body[at],
+                         [&](uint32_t reg) { changed |= update(reg, at, pass >= kPatientPasses); });
       }
     }
   }
 }
 
-bool Numbers::update(uint32_t reg, const Instruction& definition, bool gives_up_ranges) {
+// The most that a loop's counter can be when the loop goes on, if instruction `at` steps it, only the loop's test
+// follows, and nothing reads it once the loop is over.
+std::optional<int64_t> Numbers::loop_limit(uint32_t reg, uint32_t at) const {
+  const std::vector<Instruction>& body = flow_.function.body;
+  const Cfg::Block& block = flow_.cfg.blocks()[flow_.cfg.block_of(at)];
+  const Instruction& branch = body[block.end - 1];
+  if (block.loop == kNone || branch.opcode != Opcode::Bra || !branch.guard || branch.guard.negated) return std::nullopt;
+  const Cfg::Loop& loop = flow_.cfg.loops()[block.loop];
+  const uint32_t test_at = flow_.def_use.only_definition(branch.guard.predicate);
+  if (block.successors[0] != loop.header || test_at <= at || test_at >= block.end) return std::nullopt;
+  const Instruction& test = body[test_at];
+  if (!is_plain_integer(test) || test.operands.size() != 3 || test.operands[1] != Operand::reg(reg) || !(test.has("lt") || test.has("le")))
+    return std::nullopt;
+  // On entry to the loop it must be set afresh, and only there.
+  const auto definitions = flow_.def_use.definitions(reg);
+  const uint32_t start = definitions.front();
+  const uint32_t before = flow_.cfg.block_of(start);
+  if (definitions.size() != 2 || body[start].guard || flow_.cfg.blocks()[before].loop != loop.parent ||
+      !flow_.cfg.dominates(before, loop.header) || flow_.cfg.loop_contains(block.loop, block.successors.back())) {
+    return std::nullopt;
+  }
+  for (const uint32_t use : flow_.def_use.uses(reg)) {
+    const bool sees_last = use > at && use < block.end && use != test_at;
+    if (sees_last || !flow_.cfg.loop_contains(block.loop, flow_.cfg.block_of(use))) return std::nullopt;
+  }
+  const Number limit = read_as(value(test.operands[2]), test.type());
+  return limit.min >= 0 && limit.max < INT32_MAX ? std::optional(limit.max - test.has("lt")) : std::nullopt;
+}
+
+bool Numbers::update(uint32_t reg, uint32_t at, bool gives_up_ranges) {
+  const Instruction& definition = flow_.function.body[at];
   const Type type = flow_.function.registers[reg].type;
   if (!is_integer(type)) return false;
   Number value = value_of(definition);
   const Number offset = offset_of(definition);
   value = fitted(value.min, value.max, value.zeros, size_of(type));
+  if (const std::optional<int64_t> limit = loop_limit(reg, at))
+    value = {std::min(value.min, *limit), *limit, value.zeros};
   Known& known = known_[reg];
   const Known before = known;
   const auto join = [&](Number old, Number added, uint32_t bytes) {
     const Number both = before.is_set ? either(old, added) : added;
-    return gives_up_ranges && (both.min != old.min || both.max != old.max) ? any(bytes, both.zeros) : both;
+    if (!gives_up_ranges) return both;
+    return Number{both.min == old.min ? both.min : any(bytes).min, both.max == old.max ? both.max : any(bytes).max,
+                  both.zeros};
   };
   known = {join(before.value, value, size_of(type)), join(before.offset, offset, 8), true};
   return !before.is_set || before.value != known.value || before.offset != known.offset;

@@ -52,7 +52,8 @@ class Numbers {
     bool is_set = false;
   };
 
-  bool update(uint32_t reg, const Instruction& definition, bool gives_up_ranges);
+  bool update(uint32_t reg, uint32_t at, bool gives_up_ranges);
+  std::optional<int64_t> loop_limit(uint32_t reg, uint32_t at) const;
   Number special(Special which) const;
   Number value_of(const Instruction& definition) const;
   Number offset_of(const Instruction& definition) const;

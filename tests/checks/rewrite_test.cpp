@@ -188,6 +188,21 @@ TEST_P(Access, OfOneUnwrittenFloatInASumCountsAndOfANanDoesNot) {
   EXPECT_EQ(rig_.violations[0].address.address, block_ + 8);
 }
 
+TEST(Proofs, LeaveOutOnlyTheChecksOfLoopsThatStayInside) {
+  const auto sites = [](const char* start, const char* test, const char* after) {
+    ptx::Module module = ptx::parse(kernel_with(fmt::format(R"(.shared .align 4 .b32 tile[8];
+        mov.u32 %i0, tile; mov.u32 %y, {};
+        L: mad.lo.s32 %i1, %y, 4, %i0; st.shared.u32 [%i1], 0; add.s32 %y, %y, 1; setp.{}; @%c bra L; {})",
+                                                            start, test, after)));
+    return ptx::add_checks(module, {}).sites.size() - 1;
+  };
+  EXPECT_EQ(sites("0", "lt.s32 %c, %y, 8", ""), 0);
+  EXPECT_EQ(sites("0", "le.s32 %c, %y, 8", ""), 1);
+  EXPECT_EQ(sites("8", "lt.s32 %c, %y, 8", ""), 1);
+  EXPECT_EQ(sites("-1", "lt.s32 %c, %y, 8", ""), 1);
+  EXPECT_GE(sites("0", "lt.s32 %c, %y, 8", "mad.lo.s32 %i2, %y, 4, %i0; st.shared.u32 [%i2], 0;"), 1);
+}
+
 // Eight such accesses make the general code compute a limit too.
 TEST_P(Access, ByIndexIsFoundAtBothEndsOfAnInnerPointersBlock) {
   for (const int index : {-5, -4, 11, 12}) {

@@ -108,7 +108,8 @@ std::optional<int64_t> Numbers::loop_limit(uint32_t reg, uint32_t at) const {
   const uint32_t test_at = flow_.def_use.only_definition(branch.guard.predicate);
   if (block.successors[0] != loop.header || test_at <= at || test_at >= block.end) return std::nullopt;
   const Instruction& test = body[test_at];
-  if (!is_plain_integer(test) || test.operands.size() != 3 || test.operands[1] != Operand::reg(reg) || !(test.has("lt") || test.has("le")))
+  if (!is_plain_integer(test) || test.operands.size() != 3 || test.operands[1] != Operand::reg(reg) ||
+      !(test.has("lt") || test.has("le")))
     return std::nullopt;
   // On entry to the loop it must be set afresh, and only there.
   const auto definitions = flow_.def_use.definitions(reg);

@@ -62,6 +62,7 @@ class Dispatcher {
   void operator()(const Unused&) {}
   void operator()(const ReachedExit&) { run_.reached_exit = true; }
   void operator()(const Snapshot& snapshot) { calls_.note(snapshot); }
+  void operator()(const ObjectLoaded& object) { run_.note(object); }
   void operator()(const DeviceSeen& device) { run_.device = device; }
   void operator()(const KernelSeen& kernel) { run_.seen_kernels[kernel.id] = kernel; }
   void operator()(const SymbolSeen& symbol) { run_.allocations.add(symbol); }
@@ -172,6 +173,7 @@ class Dispatcher {
   void flush_violations() {
     if (violations_.empty()) return;
     std::vector<BadAccess> accesses;
+    accesses.reserve(violations_.size());
     for (const Violation& violation : violations_) accesses.push_back(observed_access(run_, violation));
     violations_.clear();
     calls_waited_ = 0;

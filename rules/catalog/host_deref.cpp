@@ -25,7 +25,10 @@ class HostDeref : public Rule {
                                                           kind == MemoryKind::Symbol ? "" : "in ", memory_phrase(kind));
     Finding& finding =
         report(key, place, fmt::format("{} {} {}", actor(fault, inside), fault.write ? "writes to" : "reads", memory));
-    add_note(finding, "the host cannot touch device memory, so the program gets a segmentation fault");
+    const bool refused = inside != nullptr && inside->is_system_call();
+    add_note(finding, fmt::format("the host cannot touch device memory, so {}",
+                                  refused ? "the call fails with EFAULT and moves nothing"
+                                          : "the program gets a segmentation fault"));
     if (allocation != nullptr) describe_allocation(finding, *allocation, fault);
     if (const Crossing* crossing = carrier_of(fault.address))
       relate(finding, "this copy brought the pointer to the host", crossing->copy.stack);

@@ -34,11 +34,13 @@ class ShallowCopy : public Rule {
     return finding;
   }
 
-  Finding* explain_host_fault(const HostFault& fault, const Call* /*inside*/) override {
+  Finding* explain_host_fault(const HostFault& fault, const Call* inside) override {
     const Crossing* crossing = downloaded(fault.address);
     if (crossing == nullptr) return nullptr;
     Finding& finding = describe_download(*crossing, fault.address.kind);
-    relate(finding, fmt::format("the host {} through it here, and crashes", fault.write ? "writes" : "reads"),
+    relate(finding,
+           fmt::format("the host {} through it here, and {}", fault.write ? "writes" : "reads",
+                       inside != nullptr && inside->is_system_call() ? "the call fails" : "crashes"),
            fault.stack);
     return &finding;
   }

@@ -92,6 +92,7 @@ class UninitializedRead : public Rule {
 
   // Whether kernels ran since the allocation was made, and none can have reached it by a way that leaves no trace.
   bool kernels_passed_it_by(const Allocation& allocation) {
+    if (run_.has_outside_writers) return false;
     if (run_.launches.last_graph().call > allocation.made.call || run_.last_opaque_call > allocation.made.call)
       return false;
     const auto launches = run_.launches.since(allocation.made.call);

@@ -62,7 +62,8 @@ void Allocations::apply(const Call& call) {
   } else if (call.as<Reset>() != nullptr) {
     for (Allocation* allocation : live()) {
       if (allocation->family == Family::Module) continue;
-      allocation->freed_by_reset = true;
+      // It may be another device's, and live on with its history forgotten.
+      allocation->freed_by_reset = allocation->escaped = true;
       release(*allocation, call.place);
     }
   }

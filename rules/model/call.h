@@ -116,6 +116,8 @@ struct Call {
     return side_count == 2 ? &side_storage[side.written ? 1 : 0] : nullptr;
   }
 
+  // read, write and the like, which fail with EFAULT where other code faults.
+  bool is_system_call() const { return !place.api.starts_with("cu"); }
   bool succeeded() const { return outcome == Outcome::Returned && result == kSuccess; }
   // It failed by a fault of its own, and not because a kernel had broken the context.
   bool rejected() const {

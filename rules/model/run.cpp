@@ -6,6 +6,7 @@ namespace cuvet::rules {
 
 LaunchSite* Run::apply(const Call& call) {
   last_call = call.place;
+  if (call.place.api.ends_with("IpcGetMemHandle")) has_outside_writers = true;
   if (call.by_library) last_opaque_call = call.place.call;
   if (call.rejected() && call.result != kNotReady) last_failure = call.place;
   allocations.apply(call);
@@ -33,6 +34,12 @@ LaunchSite* Run::apply(const Call& call) {
     if (call.cause != nullptr) spoil_outputs(*launch, *call.cause);
   }
   return nullptr;
+}
+
+void Run::note(const ObjectLoaded& object) {
+  for (const char* library : {"/libmpi", "/libnccl", "/libucp", "/libibverbs", "/libcufile", "/libnvshmem"}) {
+    if (object.path.find(library) != std::string::npos) has_outside_writers = true;
+  }
 }
 
 void Run::spoil_outputs(const Launch& launch, Finding& cause) {

@@ -17,6 +17,7 @@ struct Run {
 
   // Returns the record of a successful launch.
   LaunchSite* apply(const Call& call);
+  void note(const ObjectLoaded& object);
   const KernelSeen& kernel(KernelId id) { return seen_kernels[id]; }
   // Blames `cause` for whatever the launch leaves unwritten.
   void spoil_outputs(const Launch& launch, Finding& cause);
@@ -37,8 +38,9 @@ struct Run {
   std::optional<FailedAllocation> failed_allocation;  // the latest, unless a retry has succeeded
   Place last_call, last_failure;
   Place last_free;
-  CallId last_opaque_call = 0;  // by a library, which may write memory in ways that have no event
-  bool broken = false;          // a kernel faulted, so every call fails
+  CallId last_opaque_call = 0;       // by a library, which may write memory in ways that have no event
+  bool has_outside_writers = false;  // another process or a network card may write its device memory
+  bool broken = false;               // a kernel faulted, so every call fails
   bool reached_exit = false;
 
  private:

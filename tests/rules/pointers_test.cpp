@@ -213,6 +213,17 @@ TEST(UninitializedRead, FetchingABufferThatNoKernelCanHaveReached) {
   }
 }
 
+TEST(UninitializedRead, AnotherRankMayHaveWrittenIt) {
+  Script s;
+  s.emit(ObjectLoaded{.path = "/usr/lib/libmpi.so.40"});
+  const Pointer received = s.allocate(64);
+  const KernelId kernel = s.kernel({"int*"});
+  s.access(kernel, 0, Access::Write, 4);
+  s.launch(kernel, {s.allocate(64)});
+  s.download(s.heap(64), received, 64);
+  EXPECT_THAT(s.finish(), IsEmpty());
+}
+
 TEST(UseAfterFree, AllUsesOfOneFreeAreOneFinding) {
   Script s;
   const Pointer table = s.at(3).allocate(200);

@@ -25,12 +25,13 @@ void* own_function(const char* name) {
 }
 
 // A name stands for several functions, by version and default stream. Asking the driver again tells them apart.
-void substitute(std::string_view name, void*& function) {
+void substitute(const char* symbol, void*& function) {
+  const std::string_view name = symbol;
   if (function == nullptr || session_policy().device != DeviceKind::Gpu) return;
   const auto look_up = [&](int version, bool per_thread) {
     void* found = nullptr;
     CUVET_DRIVER(cuGetProcAddress)
-    (name.data(), &found, version,
+    (symbol, &found, version,
      per_thread ? CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM : CU_GET_PROC_ADDRESS_LEGACY_STREAM, nullptr);
     return found;
   };

@@ -14,7 +14,8 @@
 
 namespace cuvet {
 
-constinit HostHeap host_heap;
+HostHeap host_heap;
+static_assert(std::is_trivial_v<HostHeap>, "malloc is called before any constructor");
 
 namespace {
 

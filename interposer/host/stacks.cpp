@@ -25,13 +25,18 @@ struct StoredStack {
   std::uint32_t first_frame;
   std::uint8_t depth;
   bool faulted;
-  std::atomic<bool> announced;
-  std::atomic<int> snapshots_left;
+  bool announced_flag;
+  int snapshot_count;
+
+  std::atomic_ref<bool> announced() { return std::atomic_ref(announced_flag); }
+  std::atomic_ref<int> snapshots_left() { return std::atomic_ref(snapshot_count); }
 };
+// Or every process would write the whole table at start-up.
+static_assert(std::is_trivial_v<StoredStack>);
 
 // Static arrays: only the pages in use take memory, and nothing here may call malloc.
 std::array<std::atomic<StackId>, 1 << 15> buckets;
-constinit std::array<StoredStack, kMostStacks> stacks{};
+std::array<StoredStack, kMostStacks> stacks;
 std::array<Address, kMostStacks * 16> all_frames;
 std::atomic<std::size_t> stack_count, frame_count;
 constinit std::mutex announcing;
@@ -65,7 +70,7 @@ StackId intern_stack(std::span<const Address> frames, bool faulted) {
   // Two threads may add the same stack at once; it then has two ids, which does no harm.
   const std::size_t id = ++stack_count, first = frame_count.fetch_add(frames.size());
   if (id >= kMostStacks || first + frames.size() >= all_frames.size()) {
-    if (session_connected() && !stacks[0].announced.exchange(true)) {
+    if (session_connected() && !stacks[0].announced().exchange(true)) {
       publish_event(Gap{"the program has more distinct call stacks than cuvet keeps, so later calls have no place"});
     }
     return 0;
@@ -100,15 +105,15 @@ CallSite capture_stack_of_traced_call(bool runtime_call) {
 
 StackId announced(StackId id) {
   StoredStack& stack = stacks[id];
-  if (id == 0 || stack.announced.load(std::memory_order_acquire)) return id;
+  if (id == 0 || stack.announced().load(std::memory_order_acquire)) return id;
   announce_objects();
   const std::lock_guard lock(announcing);
-  if (stack.announced) return id;
+  if (stack.announced()) return id;
   const std::span<const Address> frames = frames_of(stack);
   publish_event(StackSeen{.id = id, .frames = {frames.begin(), frames.end()}, .faulted = stack.faulted});
   const std::optional<HostObject> caller = frames.empty() ? std::nullopt : object_at(frames[0]);
-  stack.snapshots_left = caller && !caller->library ? kSnapshotsPerStack : 0;
-  stack.announced = true;
+  stack.snapshots_left() = caller && !caller->library ? kSnapshotsPerStack : 0;
+  stack.announced() = true;
   return id;
 }
 
@@ -133,8 +138,8 @@ StackId with_python_line(StackId id, std::uint32_t subject) {
     const std::size_t next = ++stack_count;
     if (next >= kMostStacks) return id;
     twin = next;
-    stacks[twin].announced = true;
-    stacks[twin].snapshots_left = stacks[id].snapshots_left.load();
+    stacks[twin].announced() = true;
+    stacks[twin].snapshots_left() = stacks[id].snapshots_left().load();
     const std::span<const Address> frames = frames_of(stacks[id]);
     publish_event(
         StackSeen{twin, {frames.begin(), frames.end()}, stacks[id].faulted, place->file, place->line, place->function});
@@ -143,7 +148,7 @@ StackId with_python_line(StackId id, std::uint32_t subject) {
 }
 
 bool deserves_snapshot(StackId stack) {
-  std::atomic<int>& left = stacks[stack].snapshots_left;
+  std::atomic<int>& left = stacks[stack].snapshots_left();
   return left.load(std::memory_order_relaxed) > 0 && left-- > 0;
 }
 

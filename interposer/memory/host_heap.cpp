@@ -24,7 +24,7 @@ void HostHeap::add_slowly(Address start, std::uint64_t size, StackId stack) {
     if (memory != MAP_FAILED) madvise(memory, sizeof(Region), MADV_NOHUGEPAGE);
     errno = saved_errno;
     if (memory == MAP_FAILED) return;
-    if (regions_[start >> kRegionBits].compare_exchange_strong(region, static_cast<Region*>(memory))) {
+    if (std::atomic_ref(regions_[start >> kRegionBits]).compare_exchange_strong(region, static_cast<Region*>(memory))) {
       region = static_cast<Region*>(memory);
     } else {
       munmap(memory, sizeof(Region));
@@ -36,8 +36,8 @@ void HostHeap::add_slowly(Address start, std::uint64_t size, StackId stack) {
   }
   std::size_t level = 0;
   while (level + 1 < kLargeBits.size() && size >> kLargeBits[level + 1] != 0) ++level;
-  std::uint64_t longest = longest_[level].load(std::memory_order_relaxed);
-  while (size > longest && !longest_[level].compare_exchange_weak(longest, size)) {
+  std::uint64_t longest = std::atomic_ref(longest_[level]).load(std::memory_order_relaxed);
+  while (size > longest && !std::atomic_ref(longest_[level]).compare_exchange_weak(longest, size)) {
   }
   Large& slot = large_slot(*region, level, start);
   slot.size_and_stack.store(size << kStackBits | stack, std::memory_order_relaxed);
@@ -82,7 +82,7 @@ std::optional<Pointer> HostHeap::find_small(Address address) const {
 
 std::optional<Pointer> HostHeap::find_large(std::size_t level, Address address) const {
   const Address granule = Address{1} << kLargeBits[level];
-  const std::uint64_t longest = longest_[level].load(std::memory_order_relaxed);
+  const std::uint64_t longest = std::atomic_ref(longest_[level]).load(std::memory_order_relaxed);
   for (Address back = 0; longest != 0 && back < longest + granule && back <= address; back += granule) {
     Region* region = region_of(address - back);
     if (region == nullptr) continue;

@@ -67,7 +67,7 @@ class HostHeap {
   };
 
   Region* region_of(Address address) const {
-    return regions_[(address >> kRegionBits) % regions_.size()].load(std::memory_order_acquire);
+    return std::atomic_ref(regions_[(address >> kRegionBits) % regions_.size()]).load(std::memory_order_acquire);
   }
   static std::atomic<std::uint32_t>& small_slot(Region& region, Address address) {
     return region.small[(address >> kSmallBits) % region.small.size()];
@@ -80,8 +80,8 @@ class HostHeap {
   std::optional<Pointer> find_small(Address address) const;
   std::optional<Pointer> find_large(std::size_t level, Address address) const;
 
-  std::array<std::atomic<Region*>, 1 << (kAddressBits - kRegionBits)> regions_;
-  std::array<std::atomic<std::uint64_t>, kLargeBits.size()> longest_;  // bounds each level's backward search
+  mutable std::array<Region*, 1 << (kAddressBits - kRegionBits)> regions_;
+  mutable std::array<std::uint64_t, kLargeBits.size()> longest_;  // bounds each level's backward search
 };
 
 }  // namespace cuvet

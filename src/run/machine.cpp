@@ -30,7 +30,7 @@ std::vector<fs::path> folders_in(const char* name) {
 std::string loader_path(const char* name) {
   void* library = dlopen(name, RTLD_LAZY | RTLD_LOCAL);
   link_map* map = nullptr;
-  return library != nullptr && dlinfo(library, RTLD_DI_LINKMAP, &map) == 0 ? map->l_name : "";
+  return library != nullptr && dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0 ? map->l_name : "";
 }
 
 bool has_visible_gpu() {

@@ -74,7 +74,8 @@ ProcessTree::ProcessTree(const std::vector<std::string>& command, const std::map
   prctl(PR_SET_CHILD_SUBREAPER, 1);
 
   std::array<int, 2> ends{};
-  if (!signals_ || pipe2(ends.data(), O_CLOEXEC) != 0 || (program_ = fork()) < 0) {
+  program_ = signals_ && pipe2(ends.data(), O_CLOEXEC) == 0 ? fork() : -1;
+  if (program_ < 0) {
     throw RunError(kFailed, fmt::format("cannot start a process: {}", std::strerror(errno)));
   }
   if (program_ == 0) {

@@ -34,12 +34,10 @@ void Tally::entered(const CallEntered& call) {
   ++result_.cuda_calls;
   Call open{.id = call.id, .stream = call.stream, .start_ns = call.time_ns};
   const auto bytes_of = [](const Extent& extent) { return extent.width * extent.rows * extent.slices; };
-  if (const auto* launch = std::get_if<Launch>(&call.operation)) {
-    open.kernel = launch->kernel;
-  } else if (std::holds_alternative<GraphLaunch>(call.operation)) {
-    open.kernel = 0;
-  } else if (call.captured) {
-    return;
+  const auto* launch = std::get_if<Launch>(&call.operation);
+  if (call.captured && launch == nullptr) return;
+  if (launch != nullptr || std::holds_alternative<GraphLaunch>(call.operation)) {
+    open.kernel = launch != nullptr ? launch->kernel : 0;
   } else if (const auto* wait = std::get_if<Wait>(&call.operation);
              wait != nullptr && wait->scope != Wait::For::Event) {
     open.kind = Call::Kind::Wait;

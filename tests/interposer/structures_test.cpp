@@ -115,6 +115,7 @@ TEST(EventRing, DeliversEveryEventOfEveryThreadWholeAndInOrder) {
   constexpr std::uint32_t kThreads = 4, kEvents = 1500;
   Ring ring;
   std::vector<std::jthread> threads;
+  threads.reserve(kThreads);
   for (std::uint32_t thread = 0; thread < kThreads; ++thread) {
     threads.emplace_back([&ring, thread] {
       for (std::uint32_t number = 0; number < kEvents; ++number) ring.writer.publish(numbered_event(thread, number));

@@ -148,7 +148,7 @@ StackId with_python_line(StackId id, std::uint32_t subject) {
 }
 
 bool deserves_snapshot(StackId stack) {
-  std::atomic<int>& left = stacks[stack].snapshots_left();
+  const std::atomic_ref<int> left = stacks[stack].snapshots_left();
   return left.load(std::memory_order_relaxed) > 0 && left-- > 0;
 }
 

@@ -18,8 +18,8 @@ SUITES = {"Tuned on": ["common_kernels", "cub_kernels"], "Not tuned on": ["other
 FIRST_RUNS = ["deep-copy-then-patch", "thrust-and-cub-temp-storage"]
 
 
-def build(source: Path, folder: Path) -> None:
-    subprocess.run(["nvcc", "-O2", "-lineinfo", "-arch=native", source, "-o", folder / source.stem], check=True)
+def build(source: Path, folder: Path, arch: str) -> None:
+    subprocess.run(["nvcc", "-O2", "-lineinfo", f"-arch={arch}", source, "-o", folder / source.stem], check=True)
 
 
 def run(command: list[str], **environment: str) -> str:
@@ -66,6 +66,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cuvet", default=str(ROOT / "build/bin/cuvet"))
     parser.add_argument("--sanitizer", default=shutil.which("compute-sanitizer"), help="empty: leave it out")
+    parser.add_argument("--arch", default="sm_90")
     options = parser.parse_args()
     tools = {"cuvet": [options.cuvet]} | ({"compute-sanitizer": [options.sanitizer]} if options.sanitizer else {})
     sources = [HERE / f"{name}.cu" for names in SUITES.values() for name in names]
@@ -73,7 +74,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         with ThreadPoolExecutor() as pool:
-            list(pool.map(lambda source: build(source, folder), sources))
+            list(pool.map(lambda source: build(source, folder, options.arch), sources))
         for title, names in SUITES.items():
             compare_kernels(title, [folder / name for name in names], tools)
         compare_first_runs(folder, options.cuvet)

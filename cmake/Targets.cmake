@@ -31,7 +31,7 @@ function(cuvet_add_suite name)
   target_compile_definitions(${name} PRIVATE
     CUVET_SOURCE_DIR="${PROJECT_SOURCE_DIR}" CUVET_SUITE_DIR="${CMAKE_CURRENT_BINARY_DIR}"
     CUVET_COMMAND="${CUVET_BIN_DIR}/cuvet" CUVET_NVCC="${CUVET_NVCC}")
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 300)
+  gtest_discover_tests(${name} NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 300)
 endfunction()
 
 # cuvet_embed(TARGET FILES...): TARGET's sources can include "NAME.inc", the text of a file as a string literal.

@@ -76,7 +76,7 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as folder:
         program = Path(folder) / "workloads"
-        subprocess.run(["nvcc", "-O2", "-arch=native", HERE / "workloads.cu", "-o", program], check=True)
+        subprocess.run(["nvcc", "-O2", HERE / "workloads.cu", "-o", program], check=True)
         print("| Work | Native | cuvet | compute-sanitizer |\n|---|---|---|---|")
         for workload in WORKLOADS:
             if options.names and workload.name not in options.names:

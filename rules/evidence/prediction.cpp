@@ -192,7 +192,9 @@ std::vector<BadAccess> accesses_behind_fault(Run& run, std::span<LaunchRecord* c
   const auto keep_fitting = [&] {
     std::erase_if(found, [&](const BadAccess& access) {
       const bool tolerated = is_pageable(access.origin.kind) && run.device.limits.reads_pageable_memory;
-      return tolerated || (access.kind == Kind::Misaligned) != (error == kMisalignedAddress);
+      // A pointer that is garbage, or that was read from past the end, is usually misaligned as well.
+      const bool garbage = access.kind == Kind::OutOfBounds || access.origin.kind == MemoryKind::Unknown;
+      return tolerated || (!garbage && (access.kind == Kind::Misaligned) != (error == kMisalignedAddress));
     });
   };
   // A checked kernel would have reported the access itself.

@@ -44,7 +44,7 @@ std::vector<CountHint> overrun_hints(Run& run, const BadAccess& access, const Si
     const std::uint64_t needed = hint.count * size;
     if (use.bounded() && use.end() != 0) return use.end() * 4 < needed * 3 || use.end() > needed * 2;
     // A few stray accesses are a mistake in the index, whatever the sizes happen to be.
-    return access.source == BadAccess::Source::Check && needed > given.bytes &&
+    return access.source == BadAccess::Source::Check && access.dropped && needed > given.bytes &&
            access.count * std::max<std::uint64_t>(access.width, size) * 8 < needed - given.bytes;
   });
   return hints;

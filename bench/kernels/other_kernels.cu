@@ -1,4 +1,4 @@
-// Kernels that were written after the checks had been tuned, to see how that carries over.
+// Kernels that were written after the checks had been tuned on the others, to show how that carries over.
 
 #include "harness.h"
 

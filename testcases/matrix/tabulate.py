@@ -14,7 +14,18 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-SPACES = ["global", "loaded", "pool", "managed", "heap", "symbol", "constant", "shared", "dynamic", "local"]
+SPACES = [
+    "global",
+    "loaded",
+    "pool",
+    "managed",
+    "heap",
+    "symbol",
+    "constant",
+    "shared",
+    "dynamic",
+    "local",
+]
 ACTIONS = ["read", "write", "atomic"]
 RULES = {
     "inside": [],
@@ -25,18 +36,33 @@ RULES = {
 }
 
 
-def try_cell(options: argparse.Namespace, cell: tuple[str, ...]) -> tuple[list[str], bool] | None:
+def try_cell(
+    options: argparse.Namespace, cell: tuple[str, ...]
+) -> tuple[list[str], bool] | None:
     """The rules that cuvet names, and whether compute-sanitizer objects."""
     with tempfile.NamedTemporaryFile() as report:
-        command = [options.cuvet, "--device", options.device, "--json", report.name, options.program, *cell]
+        command = [
+            options.cuvet,
+            "--device",
+            options.device,
+            "--json",
+            report.name,
+            options.program,
+            *cell,
+        ]
         result = subprocess.run(command, capture_output=True, text=True, check=False)
         if result.stdout == "none\n":
             return None
-        rules = [finding["rule"] for finding in json.loads(Path(report.name).read_text())["findings"]]
+        rules = [
+            finding["rule"]
+            for finding in json.loads(Path(report.name).read_text())["findings"]
+        ]
     if result.stdout != "ok\n":
         rules.append("the run did not go on")
     command = [options.sanitizer, "--error-exitcode", "66", options.program, *cell]
-    return rules, bool(options.sanitizer) and subprocess.run(command, capture_output=True, check=False).returncode != 0
+    return rules, bool(options.sanitizer) and subprocess.run(
+        command, capture_output=True, check=False
+    ).returncode != 0
 
 
 def main() -> int:
@@ -49,18 +75,33 @@ def main() -> int:
     options = parser.parse_args()
     cells = list(itertools.product(SPACES, options.actions, RULES))
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        tried = zip(cells, pool.map(lambda cell: try_cell(options, cell), cells), strict=True)
+        tried = zip(
+            cells, pool.map(lambda cell: try_cell(options, cell), cells), strict=True
+        )
         results = {cell: result for cell, result in tried if result is not None}
 
     def summarise(space: str, place: str) -> str:
-        found = [result for cell, result in results.items() if (cell[0], cell[2]) == (space, place)]
+        found = [
+            result
+            for cell, result in results.items()
+            if (cell[0], cell[2]) == (space, place)
+        ]
         tools = range(2 if options.sanitizer else 1)
-        return ", ".join(f"{sum(bool(each[tool]) for each in found)}/{len(found)}" for tool in tools) if found else ""
+        return (
+            ", ".join(
+                f"{sum(bool(each[tool]) for each in found)}/{len(found)}"
+                for tool in tools
+            )
+            if found
+            else ""
+        )
 
     print(f"| | {' | '.join(RULES)} |\n|---|{'---|' * len(RULES)}")
     for space in SPACES:
         print(f"| {space} | {' | '.join(summarise(space, place) for place in RULES)} |")
-    wrong = {cell: rules for cell, (rules, _) in results.items() if rules != RULES[cell[2]]}
+    wrong = {
+        cell: rules for cell, (rules, _) in results.items() if rules != RULES[cell[2]]
+    }
     for cell, rules in wrong.items():
         print(f"wrong: {' '.join(cell)}: {', '.join(rules) or 'no finding'}")
     return 1 if wrong else 0

@@ -65,8 +65,9 @@ Finding& Rule::report(const KernelFault& fault, std::string_view what) {
       if (finding.fix.empty()) finding.fix = fmt::format("to get the line and the thread, {}", kernel.remedy);
     }
   }
-  if (finding.fix.empty())
+  if (finding.fix.empty()) {
     finding.fix = "check each pointer and size that the kernel is given against what it accesses";
+  }
   return finding;
 }
 

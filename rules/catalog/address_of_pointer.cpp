@@ -42,8 +42,9 @@ class AddressOfPointer : public Rule {
     const Type* wanted = element_type(argument_at(run_, access.kernel, access.argument_offset).type);
     if (wanted == nullptr || wanted->kind == Type::Kind::Struct || wanted->kind == Type::Kind::Pointer) {
       const auto variable = run_.program.variable_at(launch.call, access.origin.address);
-      if (!variable || variable->outer_size != sizeof(Address) || variable->outer_type != variable->type)
+      if (!variable || variable->outer_size != sizeof(Address) || variable->outer_type != variable->type) {
         return nullptr;
+      }
     }
     const Key key = key_of(launch.stack);
     if (Finding* known = find(key)) return known;
@@ -69,8 +70,9 @@ class AddressOfPointer : public Rule {
   // Host memory that holds a device address stands where device memory is due.
   bool means_device_pointer(const Call& call, const Side& side) {
     if (side.first_word.allocation == 0) return false;
-    if (side.claim != Side::Claim::Device)
+    if (side.claim != Side::Claim::Device) {
       return side.overruns() && side.bytes_left() >= sizeof(Address) && is_lone_pointer(call, side);
+    }
     if (side.room.exact && side.room.size() == sizeof(Address)) return true;
     const std::string text = argument_text(run_, call.place, side.written ? Role::Destination : Role::Source);
     if (!text.empty()) return text.find('&') != std::string::npos && !copies_whole(side);
@@ -125,9 +127,10 @@ class AddressOfPointer : public Rule {
     Finding& finding = report(key, call,
                               fmt::format("{} is given the address of {}{}{}, not the address in it", call.place.api,
                                           code(name, "a pointer"), role.empty() ? "" : " as its ", role));
-    if (held != MemoryKind::Unknown)
+    if (held != MemoryKind::Unknown) {
       add_note(finding, fmt::format("{} is a variable on the host that points into {}", code(name, "that pointer"),
                                     memory_phrase(held)));
+    }
     finding.fix = container ? fmt::format("pass `{}.data()`", name) : remove_ampersand(name);
     return &finding;
   }
@@ -157,8 +160,9 @@ class AddressOfPointer : public Rule {
   Finding* explain_allocation(const Call& call, const Allocate& request) {
     const MemoryKind kind = request.out.kind;
     if (!call.rejected() || (kind != MemoryKind::Null && kind != MemoryKind::Unknown)) return nullptr;
-    if (request.family != Family::Malloc && request.family != Family::Pool && request.family != Family::HostAlloc)
+    if (request.family != Family::Malloc && request.family != Family::Pool && request.family != Family::HostAlloc) {
       return nullptr;
+    }
     const std::string text = argument_text(run_, call.place, Role::Destination);
     // `&object->field` of a null object is another mistake.
     if (text.find('&') != std::string::npos || (request.out.address != 0 && kind == MemoryKind::Null)) return nullptr;

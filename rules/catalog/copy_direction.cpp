@@ -29,8 +29,9 @@ class CopyDirection : public Rule {
     }
     if (wrong == nullptr) return copy->direction == Direction::Invalid && call.rejected() ? blame_kind(call) : nullptr;
     // Where the device reads pageable memory, such a copy is what it claims to be.
-    if (call.succeeded() && is_pageable(wrong->pointer().kind) && run_.device.limits.reads_pageable_memory)
+    if (call.succeeded() && is_pageable(wrong->pointer().kind) && run_.device.limits.reads_pageable_memory) {
       return nullptr;
+    }
     const Key key = key_of(call.place.stack);
     if (Finding* known = repeat(key)) return known;
 
@@ -59,24 +60,28 @@ class CopyDirection : public Rule {
   // Data that the device holds is moved on the device. Otherwise a buffer on the host was meant, and is missed.
   static bool does_what_was_meant(const Side& wrong, const Side* other, const Allocation* allocation) {
     if (wrong.written || allocation == nullptr ||
-        (other != nullptr && other->pointer().address == wrong.pointer().address))
+        (other != nullptr && other->pointer().address == wrong.pointer().address)) {
       return false;
+    }
     return !allocation->untouched_by_kernels() || allocation->copied_into(0, allocation->size);
   }
 
   std::string fix(const Copy& copy, const Side& wrong, const Side* other) {
-    if (other == nullptr || other->region.named)
+    if (other == nullptr || other->region.named) {
       return fmt::format("pass a {} pointer as the {}, or correct the kind",
                          wrong.claim == Side::Claim::Device ? "device" : "host", wrong.role());
+    }
     const auto on_device = [](const Region& region) {
       return is_device_only(region.pointer.kind) || region.pointer.kind == MemoryKind::Managed;
     };
     const bool to_device = on_device(copy.to), from_device = on_device(copy.from);
     const std::string_view kind = kind_name(to_device, from_device);
-    if (!to_device && !from_device)
+    if (!to_device && !from_device) {
       return "both are host memory: pass the device's pointer, or else use a plain assignment or memcpy";
-    if (to_device && from_device)
+    }
+    if (to_device && from_device) {
       return fmt::format("both are device memory: pass the host's pointer, or else use {}", kind);
+    }
 
     // An upload is meant if the device's buffer holds nothing yet, and a download if a kernel has had it.
     const Allocation* device = run_.allocations.find(to_device ? copy.to.pointer : copy.from.pointer);

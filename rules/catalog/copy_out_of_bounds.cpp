@@ -14,8 +14,9 @@ class CopyOutOfBounds : public Rule {
     for (const Side& side : call.sides()) {
       if (side.pointer().freed || side.span() == 0) continue;
       if (side.rows_overlap() && call.rejected()) return blame_pitch(call, side);
-      if (side.overruns() && !spans_mappings(call, side))
+      if (side.overruns() && !spans_mappings(call, side)) {
         return blame(call, side, side.room, run_.allocations.find(side.pointer()));
+      }
       // Past the end of a device buffer there is nothing for the pointer to resolve to.
       const bool lost = side.pointer().kind == MemoryKind::Unknown || side.pointer().kind == MemoryKind::Reserved;
       if (!lost || !call.rejected() || side.claim == Side::Claim::Host) continue;
@@ -62,9 +63,10 @@ class CopyOutOfBounds : public Rule {
       add_note(finding, fmt::format("that is {} {} from index {}, where there are {}", span / element.size,
                                     element.plural(), offset / element.size, room.size() / element.size));
     }
-    if (allocation == nullptr)
+    if (allocation == nullptr) {
       add_note(finding,
                fmt::format("the buffer is in {}, where CUDA does not check", memory_phrase(side.pointer().kind)));
+    }
     name_cause(finding, side, room, element);
     relate(finding, "allocated here", allocation != nullptr ? allocation->made.stack : side.pointer().allocated_at);
     finding.buffer = BufferPicture{name,

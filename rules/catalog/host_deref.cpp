@@ -30,8 +30,9 @@ class HostDeref : public Rule {
                                   refused ? "the call fails with EFAULT and moves nothing"
                                           : "the program gets a segmentation fault"));
     if (allocation != nullptr) describe_allocation(finding, *allocation, fault);
-    if (const Crossing* crossing = carrier_of(fault.address))
+    if (const Crossing* crossing = carrier_of(fault.address)) {
       relate(finding, "this copy brought the pointer to the host", crossing->copy.stack);
+    }
     finding.crossing = CrossingPicture{true, std::move(name), std::string(memory_phrase(kind))};
     finding.fix = fix(fault, inside, kind);
     return &finding;
@@ -94,8 +95,9 @@ class HostDeref : public Rule {
     if (inside != nullptr && inside->as<Allocate>() != nullptr) {
       return "allocate into a pointer on the host, then store that pointer in the device's struct with cudaMemcpy";
     }
-    if (inside != nullptr && inside->as<Launch>() != nullptr)
+    if (inside != nullptr && inside->as<Launch>() != nullptr) {
       return "list the address of each argument: `&p` for a pointer `p`";
+    }
     if (kind == MemoryKind::DeviceHeap || kind == MemoryKind::Reserved) {
       return "have a kernel copy the data into memory from cudaMalloc, and fetch that";
     }

@@ -78,8 +78,10 @@ class InvalidPointer : public Rule {
     std::vector<std::string> fields;
     bool unset = !allocation->copied_into(0, allocation->size);
     for (const KernelAccess& candidate : run_.kernels.summary(access.kernel).accesses) {
-      if (candidate.argument_offset != static_cast<std::uint32_t>(access.argument_offset) || candidate.hops.size() != 1)
+      if (candidate.argument_offset != static_cast<std::uint32_t>(access.argument_offset) ||
+          candidate.hops.size() != 1) {
         continue;
+      }
       const std::uint64_t slot = holder.offset() + candidate.hops.front().offset;
       if (allocation->copied_into(slot, slot + sizeof(Address))) continue;
       unset = true;

@@ -88,8 +88,9 @@ class KernelOutOfBounds : public Rule {
     finding.notes.insert(finding.notes.begin(),
                          fmt::format("the index is {}, and it holds {}", index, element.amount(access.origin.size)));
     const Allocation* hit = run_.allocations.find(access.address);
-    if (hit != nullptr && hit != allocation && !hit->freed)
+    if (hit != nullptr && hit != allocation && !hit->freed) {
       relate(finding, "the access lands in another buffer, allocated here", hit->made.stack);
+    }
     if (allocation != nullptr) relate(finding, "allocated here", allocation->made.stack);
     finding.buffer = BufferPicture{name,
                                    element.size,
@@ -98,8 +99,9 @@ class KernelOutOfBounds : public Rule {
     finding.fix =
         fmt::format("keep the index {}, or make the array larger",
                     offset < 0 ? "from going below 0" : fmt::format("below {}", access.origin.size / element.size));
-    if (access.launch != nullptr && access.space == Space::Global)
+    if (access.launch != nullptr && access.space == Space::Global) {
       name_cause(finding, access, allocation, element, index);
+    }
     return finding;
   }
 

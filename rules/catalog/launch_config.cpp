@@ -34,8 +34,9 @@ std::optional<Breach> block_breach(const Launch& launch, const KernelSeen& kerne
   const Dim3& block = launch.block;
   const std::uint64_t threads = volume(block);
   const std::string size = block.y == 1 && block.z == 1 ? shape(block) : fmt::format("{} = {}", shape(block), threads);
-  if (threads == 0)
+  if (threads == 0) {
     return Breach{fmt::format("a block of {} threads", shape(block)), "make every dimension of the block at least 1"};
+  }
   const std::uint64_t most =
       kernel.max_threads != 0 ? std::min(kernel.max_threads, limits.threads_per_block) : limits.threads_per_block;
   if (threads > limits.threads_per_block) {
@@ -157,8 +158,9 @@ class LaunchConfig : public Rule {
   void observe(const Call& call) override {
     if (attempts_.empty() || call.place.call == attempts_.back().place.call) return;
     if (call.as<ReadLastError>() != nullptr) {
-      if (call.result != kSuccess && run_.program.result_use(call.place.stack) != Use::Discarded)
+      if (call.result != kSuccess && run_.program.result_use(call.place.stack) != Use::Discarded) {
         attempts_.back().seen = true;
+      }
     } else if (const auto* launch = call.as<Launch>(); launch != nullptr && call.succeeded()) {
       publish_unseen();
       std::erase_if(attempts_, [&](const Attempt& attempt) { return does_the_work(*launch, attempt); });
@@ -168,8 +170,9 @@ class LaunchConfig : public Rule {
   }
 
   static bool does_the_work(const Launch& launch, const Attempt& attempt) {
-    if (launch.kernel == attempt.launch.kernel && !attempt.of_shared_memory)
+    if (launch.kernel == attempt.launch.kernel && !attempt.of_shared_memory) {
       return launch.arguments == attempt.launch.arguments;
+    }
     return buffers_of(launch) == buffers_of(attempt.launch);
   }
 

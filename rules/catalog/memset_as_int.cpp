@@ -25,6 +25,11 @@ std::uint64_t repeated(std::int32_t value, std::uint64_t size) {
          (64 - 8 * std::min<std::uint64_t>(size, 8));
 }
 
+// A floating-point literal other than zero.
+bool is_fraction(const std::string& text) {
+  return text.find('.') != std::string::npos && std::strtod(text.c_str(), nullptr) != 0;
+}
+
 bool fits_a_byte(std::int32_t value) { return value >= INT8_MIN && value <= UINT8_MAX; }
 
 // Bytes that programs repeat on purpose: the extremes of each type, and the usual poison.
@@ -36,10 +41,12 @@ bool is_pattern(std::int32_t value) {
 
 std::string value_as(std::int32_t value, const Scalar& scalar) {
   const std::uint64_t bits = repeated(value, scalar.size);
-  if (scalar.kind == Type::Kind::Float && scalar.size == sizeof(float))
+  if (scalar.kind == Type::Kind::Float && scalar.size == sizeof(float)) {
     return fmt::format("{:g}", std::bit_cast<float>(static_cast<std::uint32_t>(bits)));
-  if (scalar.kind == Type::Kind::Float && scalar.size == sizeof(double))
+  }
+  if (scalar.kind == Type::Kind::Float && scalar.size == sizeof(double)) {
     return fmt::format("{:g}", std::bit_cast<double>(bits));
+  }
   if (scalar.kind == Type::Kind::Unsigned) return std::to_string(bits);
   const std::uint64_t unused = 64 - 8 * std::min<std::uint64_t>(scalar.size, 8);
   return std::to_string(static_cast<std::int64_t>(bits << unused) >> unused);
@@ -90,23 +97,25 @@ class MemsetAsInt : public Rule {
     if (repeat(key_of(call.place.stack)) != nullptr || !budget_.allows(call.place.stack)) return;
 
     const std::string text = argument_text(run_, call.place, Role::Value);
-    const bool truncated = text.find('.') != std::string::npos && std::strtod(text.c_str(), nullptr) != 0;
+    const bool truncated = is_fraction(text);
     if (spelled_out && !truncated) return;
     const Allocation* allocation = run_.allocations.find(memset.to.pointer);
     ByteFill fill{call.place, memset.to.pointer, memset.to.span(memset.extent), value, {}};
     fill.declared = declared_scalar(fill, allocation);
 
     if (!fits_a_byte(value)) {
-      if (static_cast<std::uint32_t>(value) != repeated(value, 2) || fill.declared.size > 2)
+      if (static_cast<std::uint32_t>(value) != repeated(value, 2) || fill.declared.size > 2) {
         describe(fill, fill.declared);
+      }
       return;
     }
     const bool written_as_byte = text.starts_with('\'') || (text.starts_with("0x") && value >= 0x10);
     const bool written_as_number = !text.empty() && text.find_first_not_of("0123456789") == std::string::npos &&
                                    value != 0x3f && value != 0x7f && value != 0x80 && value != 0xff;
     if (fill.declared.size == 1 || fill.bytes < std::max<std::uint64_t>(fill.declared.size, 2) || written_as_byte ||
-        (is_pattern(value) && !written_as_number && !truncated))
+        (is_pattern(value) && !written_as_number && !truncated)) {
       return;
+    }
     // A float, or one field or variable, is not set to a byte pattern by design.
     if (truncated || (fill.declared.size == fill.bytes && fill.declared.kind != Type::Kind::Unsigned)) {
       describe(fill, fill.declared);
@@ -138,8 +147,9 @@ class MemsetAsInt : public Rule {
     if (scalar.size == 0) scalar = scalar_in(declared_element(run_, fill.place.call, fill.start), offset);
     if (scalar.size != 0) return scalar;
     const auto sizeofs = spell_size(run_, fill.place).sizeofs;
-    if (sizeofs.size() == 1 && sizeofs.front().size != 0)
+    if (sizeofs.size() == 1 && sizeofs.front().size != 0) {
       return scalar_in({sizeofs.front().size, run_.program.type_named(sizeofs.front().operand), {}}, 0);
+    }
     const bool one_variable = fill.start.kind == MemoryKind::Symbol && fill.bytes == fill.start.size;
     return one_variable && (fill.bytes == sizeof(int) || fill.bytes == sizeof(long))
                ? Scalar{fill.bytes, Type::Kind::Signed, {}}
@@ -159,9 +169,10 @@ class MemsetAsInt : public Rule {
     for (const Side& side : call.sides()) {
       const std::uint64_t begin = side.pointer().offset(), end = begin + side.span();
       revisit(side.pointer().allocation, [&](const ByteFill& fill) {
-        if (side.written)
+        if (side.written) {
           return begin <= fill.start.offset() && end >= fill.start.offset() + fill.bytes ? Verdict::Meant
                                                                                          : Verdict::Open;
+        }
         const Side* to = call.opposite(side);
         if (!fill.overlaps(begin, end) || to == nullptr) return Verdict::Open;
         if (is_device_only(to->pointer().kind)) {
@@ -264,8 +275,9 @@ class MemsetAsInt : public Rule {
       return Verdict::Wrong;
     }
     for (const Word& word : record.launch.words) {
-      if (!treatment.moved || word.value.allocation == 0 || !use_of_argument(run_, record.launch, word.offset).writes)
+      if (!treatment.moved || word.value.allocation == 0 || !use_of_argument(run_, record.launch, word.offset).writes) {
         continue;
+      }
       note_move(fill, word.value, word.value.size - word.value.offset());
     }
     return Verdict::Open;
@@ -296,7 +308,7 @@ class MemsetAsInt : public Rule {
     const Key key = key_of(fill.place.stack);
     if (Finding* known = find(key)) return *known;
     const std::string text = argument_text(run_, fill.place, Role::Value);
-    const std::string wanted = text.find('.') != std::string::npos && std::strtod(text.c_str(), nullptr) != 0 ? text
+    const std::string wanted = is_fraction(text) ? text
                                : scalar.kind == Type::Kind::Unsigned
                                    ? std::to_string(static_cast<std::uint32_t>(fill.value))
                                    : std::to_string(fill.value);

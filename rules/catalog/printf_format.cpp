@@ -60,8 +60,9 @@ std::string fitting_conversion(const PrintfArgument& argument, const Conversion&
   if (argument.value == ValueKind::Float) return "%f";
   if (argument.value == ValueKind::Pointer) return "%p";
   const std::string_view length = argument.size > 4 ? "ll" : "";
-  if (used.kind == ValueKind::Integer && used.text != "*")
+  if (used.kind == ValueKind::Integer && used.text != "*") {
     return fmt::format("%{}{}", length, used.text.back() == 'c' ? 'd' : used.text.back());
+  }
   return fmt::format("%{0}d or %{0}u", length);
 }
 
@@ -89,9 +90,10 @@ std::optional<Mismatch> first_mismatch(const std::vector<Conversion>& conversion
     Mismatch mismatch{fmt::format("printf reads {} for `{}`, but argument {} is {}", expected_phrase(conversion),
                                   conversion.text, i + 2, type_phrase(argument)),
                       fmt::format("use {} for it", fitting_conversion(argument, conversion))};
-    if (half_read && conversion.length_unknown)
+    if (half_read && conversion.length_unknown) {
       mismatch.message =
           fmt::format("printf on the device does not know `{}`, and garbles the argument after it", conversion.text);
+    }
     return mismatch;
   }
   return std::nullopt;

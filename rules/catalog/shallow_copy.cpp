@@ -20,8 +20,9 @@ class ShallowCopy : public Rule {
   using Rule::Rule;
 
   Finding* explain_access(const BadAccess& access) override {
-    if (!access.is_stray() || !is_pageable(access.origin.kind) || (!access.loaded && access.from_argument()))
+    if (!access.is_stray() || !is_pageable(access.origin.kind) || (!access.loaded && access.from_argument())) {
       return nullptr;
+    }
     const Crossing* crossing = uploaded(access);
     if (crossing == nullptr) return nullptr;
     const Key key = key_of(crossing->copy.stack);
@@ -122,14 +123,22 @@ class ShallowCopy : public Rule {
     finding.crossing = CrossingPicture{false, name_of(run_, crossing), std::string(memory)};
     finding.fix = fmt::format(
         "copy what {} points at into device memory of its own, and store that address in its place", pointer);
-    const auto target =
-        crossing.value.kind == MemoryKind::Global ? run_.program.global_at(crossing.value.address) : std::nullopt;
-    if (target && (target->name.starts_with("vtable") || target->name.starts_with("_ZTV"))) {
-      add_note(finding, "it is the object's table of virtual functions, which holds the host's code");
+    if (is_vtable(crossing)) {
+      finding.message = fmt::format(
+          "{} takes an object with virtual functions to the device, but they remain the host's", crossing.copy.api);
       finding.fix = "construct objects that have virtual functions inside a kernel";
     }
     if (!access.dropped) finding.severity = Severity::Warning;
     return finding;
+  }
+
+  // The pointer to it is no field of the object's.
+  bool is_vtable(const Crossing& crossing) {
+    if (crossing.value.kind != MemoryKind::Global) return false;
+    const auto target = run_.program.global_at(crossing.value.address);
+    if (target && target->name.find("vtable") != std::string::npos) return true;
+    const auto holder = run_.program.variable_at(crossing.copy.call, crossing.host.address + crossing.offset);
+    return holder && holder->type != nullptr && holder->type->kind == Type::Kind::Struct;
   }
 
   Finding& describe_download(const Crossing& crossing, MemoryKind kind) {
@@ -146,8 +155,9 @@ class ShallowCopy : public Rule {
       add_note(finding, "it comes from malloc or new in a kernel, which cudaMemcpy cannot reach either");
       finding.fix = "have a kernel copy the data into memory from cudaMalloc, and fetch that";
     } else {
-      if (const Allocation* target = run_.allocations.find(crossing.value))
+      if (const Allocation* target = run_.allocations.find(crossing.value)) {
         relate(finding, "it points at memory allocated here", target->made.stack);
+      }
       finding.fix =
           fmt::format("copy what {} points at into host memory, and store that address in its place", pointer);
     }

@@ -39,11 +39,13 @@ class UncheckedError : public Rule {
     Finding* finding = repeat(key);
     if (finding == nullptr) finding = &describe(key, call);
     if (allocates) failed_allocation_ = finding;
-    if (request != nullptr && request->family == Family::Registered)
+    if (request != nullptr && request->family == Family::Registered) {
       failed_registration_ = {finding, request->out.address};
+    }
     const auto is_this = [&](const Unseen& other) { return other.finding == finding && other.result == call.result; };
-    if (finding->id == 0 && std::none_of(unseen.begin(), unseen.end(), is_this))
+    if (finding->id == 0 && std::none_of(unseen.begin(), unseen.end(), is_this)) {
       unseen.push_back({finding, call.result, test != Use::Discarded, is_lookup(call)});
+    }
     return finding;
   }
 
@@ -127,8 +129,9 @@ class UncheckedError : public Rule {
     for (auto& [thread, unseen] : unseen_) {
       if (thread != call.thread && !is_sticky(call.result)) continue;
       std::erase_if(unseen, [&](const Unseen& failure) {
-        if (failure.result == call.result && failure.finding == failed_allocation_ && failure.finding->id == 0)
+        if (failure.result == call.result && failure.finding == failed_allocation_ && failure.finding->id == 0) {
           failed_allocation_ = nullptr;
+        }
         return failure.result == call.result || failure.is_lookup;
       });
     }

@@ -70,11 +70,13 @@ class UninitializedRead : public Rule {
     if (call.as<Copy>() == nullptr || call.side_count != 2 || !call.succeeded() || call.captured) return nullptr;
     const Side &to = call.sides().front(), &from = call.sides().back();
     // Transfers that overlap other work are often timed with whatever the buffers hold.
-    if (from.pointer().kind != MemoryKind::Device || !is_pageable(to.pointer().kind) || from.span() == 0)
+    if (from.pointer().kind != MemoryKind::Device || !is_pageable(to.pointer().kind) || from.span() == 0) {
       return nullptr;
+    }
     Allocation* allocation = run_.allocations.find(from.pointer());
-    if (allocation == nullptr || !allocation->untouched_by_kernels() || allocation->copied_into(0, allocation->size))
+    if (allocation == nullptr || !allocation->untouched_by_kernels() || allocation->copied_into(0, allocation->size)) {
       return nullptr;
+    }
     if (allocation->spoiled != nullptr || allocation->by_library) return nullptr;
     if (allocation->family != Family::Malloc && allocation->family != Family::Pool) return nullptr;
     if (!budget_.allows(call.place.stack) || !kernels_passed_it_by(*allocation)) return nullptr;
@@ -93,8 +95,9 @@ class UninitializedRead : public Rule {
   // Whether kernels ran since the allocation was made, and none can have reached it by a way that leaves no trace.
   bool kernels_passed_it_by(const Allocation& allocation) {
     if (run_.has_outside_writers) return false;
-    if (run_.launches.last_graph().call > allocation.made.call || run_.last_opaque_call > allocation.made.call)
+    if (run_.launches.last_graph().call > allocation.made.call || run_.last_opaque_call > allocation.made.call) {
       return false;
+    }
     const auto launches = run_.launches.since(allocation.made.call);
     return !launches.empty() && std::all_of(launches.begin(), launches.end(), [&](const LaunchRecord* record) {
       const KernelSummary& summary = run_.kernels.summary(record->launch.kernel);
@@ -122,9 +125,10 @@ class UninitializedRead : public Rule {
            allocation.made.stack);
     if (!allocation.traffic || !allocation.traffic->last_fill.place) return;
     const Transfer& fill = allocation.traffic->last_fill;
-    if (fill.bytes < allocation.size)
+    if (fill.bytes < allocation.size) {
       relate(finding, fmt::format("this writes only {} of its {} bytes", fill.bytes, allocation.size),
              fill.place.stack);
+    }
   }
 
   static BufferPicture picture_of(const Allocation& allocation, const std::string& name, std::uint64_t element_size,

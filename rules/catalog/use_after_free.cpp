@@ -66,8 +66,9 @@ class UseAfterFree : public Rule {
     Allocation* allocation = run_.allocations.find(pointer);
     if (allocation != nullptr) allocation->freed_early = &finding;
     const bool reset = allocation != nullptr && allocation->freed_by_reset;
-    if (allocation != nullptr)
+    if (allocation != nullptr) {
       relate(finding, reset ? "the reset frees every allocation here" : "freed here", allocation->freed.stack);
+    }
     relate(finding, fmt::format("its {} were allocated here", counted(pointer.size, "byte")),
            allocation != nullptr ? allocation->made.stack : pointer.allocated_at);
     const bool by_destructor =

@@ -44,6 +44,7 @@ ArgumentUse use_of(Run& run, const Launch& launch, Selects selects) {
 
 BadAccess observed_access(Run& run, const Violation& violation) {
   BadAccess access{violation};
+  access.variable = variable_name(violation.variable);
   access.launch = run.launches.behind(violation);
   access.location = {.file = violation.file,
                      .line = violation.line,

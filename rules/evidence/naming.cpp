@@ -15,13 +15,6 @@ bool is_variable(const Pointer& pointer) {
   return pointer.kind == MemoryKind::Stack || pointer.kind == MemoryKind::Global;
 }
 
-std::string demangled(std::string_view symbol) {
-  const std::string name(symbol);
-  if (!name.starts_with("_Z")) return std::string(symbol);
-  const std::unique_ptr<char, void (*)(void*)> text(abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), free);
-  return text ? text.get() : name;
-}
-
 std::optional<Variable> holder_of(Run& run, const Allocation& allocation) {
   if (allocation.family == Family::Registered || allocation.out == 0) return std::nullopt;
   return run.program.variable_at(allocation.made.call, allocation.out);
@@ -41,8 +34,9 @@ std::vector<Variable> pointers_to(Run& run, CallId call, const Pointer& pointer)
 Element element_behind(const std::string& name, const Type* pointer) {
   const Type* type = element_type(pointer);
   if (type == nullptr) return {};
-  if (pointer->kind == Type::Kind::Pointer)
+  if (pointer->kind == Type::Kind::Pointer) {
     return {type->size, type, fmt::format("`{}` is {}", name, a_type(*pointer))};
+  }
   return {type->size, type, fmt::format("`{}` is declared as {}", name, a_type(*pointer))};
 }
 
@@ -58,6 +52,7 @@ std::string Element::plural() const {
 
 std::string Element::amount(std::uint64_t bytes) const {
   if (size <= 1 || bytes / size == 1) return counted(bytes, "byte");
+  if (type == nullptr) return fmt::format("{} elements of {} bytes", bytes / size, size);
   return fmt::format("{} {} ({} bytes)", bytes / size, plural(), bytes);
 }
 
@@ -132,8 +127,19 @@ Integers integer_arguments(Run& run, const Launch& launch) {
   return values;
 }
 
+std::string variable_name(std::string_view symbol) {
+  std::string name(symbol);
+  // The compiler's own, for all of a function's local arrays.
+  if (name.starts_with("__local_depot")) return {};
+  if (!name.starts_with("_Z")) return name;
+  const std::unique_ptr<char, void (*)(void*)> text(abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), free);
+  if (text) name = text.get();
+  const std::size_t scope = name.rfind("::");
+  return scope == std::string::npos ? name : name.substr(scope + 2);
+}
+
 std::string name_of(Run& run, const Allocation& allocation) {
-  if (allocation.family == Family::Module) return demangled(run.allocations.symbol_name(allocation.id));
+  if (allocation.family == Family::Module) return variable_name(run.allocations.symbol_name(allocation.id));
   const auto holder = holder_of(run, allocation);
   // Otherwise the variable is a toolkit header's, and means nothing to the user.
   return holder && holder->declared.owner == Owner::User ? holder->name : std::string();

@@ -51,6 +51,7 @@ struct Integers : std::vector<std::uint64_t> {
 Integers integer_arguments(Run& run, const Launch& launch);
 
 // The following give an empty string when there is no name.
+std::string variable_name(std::string_view symbol);
 std::string name_of(Run& run, const Allocation& allocation);
 // Prefers a variable that is in scope at the call.
 std::string name_of(Run& run, CallId call, const Pointer& pointer);

@@ -108,7 +108,7 @@ void add_from_code(Run& run, LaunchRecord& record, Source source, std::vector<Ba
          .origin = *origin,
          .argument_offset = global && access.variable.empty() ? static_cast<std::int32_t>(access.argument_offset) : -1,
          .loaded = !access.hops.empty(),
-         .variable = access.variable},
+         .variable = variable_name(access.variable)},
         source,
         &record,
         access.location};
@@ -133,8 +133,9 @@ void add_from_arguments(Run& run, LaunchRecord& record, std::vector<BadAccess>& 
   for (const Word& word : record.launch.words) {
     // A library's parameter structs hold stale bytes.
     if (kernel.status == KernelStatus::Library && !argument_at(run, kernel.id, word.offset).whole) continue;
-    if (is_unusable(word.value))
+    if (is_unusable(word.value)) {
       add(word.value.freed ? Kind::Freed : Kind::NotDeviceMemory, word.value, word.offset, false);
+    }
     const Allocation* allocation = run.allocations.find(word.value);
     if (allocation == nullptr || !allocation->traffic) continue;
     const auto& pointers = allocation->traffic->pointers;

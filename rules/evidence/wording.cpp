@@ -44,8 +44,9 @@ std::string kernel_phrase(Run& run, KernelId kernel) {
   const std::string name = full_name.substr(0, full_name.find("[abi:"));
   constexpr std::size_t kLongestInstance = 60;
   const std::size_t arguments = name.find('<');
-  if (name.size() > kLongestInstance && arguments != std::string::npos)
+  if (name.size() > kLongestInstance && arguments != std::string::npos) {
     return fmt::format("kernel `{}<...>`", name.substr(0, arguments));
+  }
   return name.empty() ? "a kernel" : fmt::format("kernel `{}`", name);
 }
 

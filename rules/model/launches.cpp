@@ -101,8 +101,9 @@ LaunchRecord* Launches::behind(const Violation& violation) {
 std::vector<LaunchRecord*> Launches::suspects() {
   const auto suspect = [&](const LaunchRecord& record) {
     if (!pending(record) || (record.captured && !graph_.place)) return false;
-    if (faulted_.faulted)
+    if (faulted_.faulted) {
       return record.launch.kernel == faulted_.kernel && (record.captured || record.place.call >= faulted_.call);
+    }
     const auto traced = traced_.find(record.stream);
     return record.captured || traced == traced_.end() || traced->second < record.place.call;
   };

@@ -136,9 +136,10 @@ std::optional<SizeMistake> mistake_behind_stray(Run& run, const Call& call, cons
   add_peer_hints(*allocation, element.size, hints);
   if (const LaunchRecord* launch = allocation->last_launch()) {
     const ArgumentUse use = use_of_allocation(run, launch->launch, *allocation);
-    if (use.end() > allocation->size)
+    if (use.end() > allocation->size) {
       hints.push_back({use.end() / element.size, fmt::format("{} reaches {} bytes into it",
                                                              kernel_phrase(run, launch->launch.kernel), use.end())});
+    }
   }
   hints.push_back({needed / element.size, fmt::format("{} needs {} bytes", call.place.api, needed)});
   std::erase_if(hints, [&](const CountHint& hint) { return hint.count != allocation->size; });
@@ -148,8 +149,9 @@ std::optional<SizeMistake> mistake_behind_stray(Run& run, const Call& call, cons
 std::optional<SizeMistake> mistake_behind(Run& run, const HostFault& fault) {
   constexpr Address kPage = 4096;
   const Address address = fault.address.address;
-  if (!fault.address_known || address % kPage >= 64 || is_pageable(fault.address.kind) || fault.address.freed)
+  if (!fault.address_known || address % kPage >= 64 || is_pageable(fault.address.kind) || fault.address.freed) {
     return std::nullopt;
+  }
   if (fault.address.kind == MemoryKind::Null || is_device_only(fault.address.kind)) return std::nullopt;
   Allocation* allocation = run.allocations.below(address);
   if (!is_users_buffer(allocation) || is_device_only(allocation->kind)) return std::nullopt;

@@ -30,8 +30,9 @@ std::vector<CountHint> overrun_hints(Run& run, const BadAccess& access, const Si
     hints.push_back({(use.end() + size - 1) / size,
                      fmt::format("{} reaches {} bytes into it", kernel_phrase(run, access.kernel), use.end())});
   }
-  if (given.spelling.reads_as_count())
+  if (given.spelling.reads_as_count()) {
     hints.push_back({given.bytes, fmt::format("`{}` has no sizeof in it", given.spelling.text)});
+  }
 
   for (const std::uint64_t unit : {1, 4, 8}) {
     const std::uint64_t count = given.bytes / unit;
@@ -54,8 +55,9 @@ std::optional<SizeMistake> shared_memory_mistake(Run& run, const BadAccess& acce
   const Launch& launch = access.launch->launch;
   std::uint64_t size = access.width;
   for (const KernelAccess& other : run.kernels.summary(launch.kernel).accesses) {
-    if (other.space == Space::DynamicShared && other.element_width > 1)
+    if (other.space == Space::DynamicShared && other.element_width > 1) {
       size = std::min<std::uint64_t>(size, other.element_width);
+    }
   }
   if (size <= 1 || launch.dynamic_shared == 0) return std::nullopt;
   SizeMistake given{
@@ -133,8 +135,10 @@ std::optional<SizeMistake> mistake_behind_gap(Run& run, const BadAccess& read) {
   for (const Fill& fill : run.allocations.recent_fills()) {
     const bool borders = fill.allocation == allocation->id && offset >= fill.offset + fill.bytes &&
                          offset < fill.offset + fill.bytes * element.size;
-    if (borders && fill.place.call < read.launch->place.call && (last == nullptr || fill.place.call > last->place.call))
+    if (borders && fill.place.call < read.launch->place.call &&
+        (last == nullptr || fill.place.call > last->place.call)) {
       last = &fill;
+    }
   }
   if (last == nullptr || run.program.made_by_library(last->place.stack)) return std::nullopt;
 

@@ -161,8 +161,9 @@ std::optional<ShortTransfers::Suspicion> ShortTransfers::suspect(const Short& pa
     const SizeSpelling& spelling = mistake->spelling;
     const bool named_count = spelling.reads_as_count() && !spelling.is_literal() && suspicion.count_agrees &&
                              suspicion.peer_agrees && part.peer->room.exact;
-    if (mistake->kind == SizeMistake::Kind::Count && (named_count || is_given_to(run_, *launch, spelling)))
+    if (mistake->kind == SizeMistake::Kind::Count && (named_count || is_given_to(run_, *launch, spelling))) {
       suspicion.spelled = true;
+    }
   }
   // One element of four, or a few of a few, are a fraction by chance.
   if (count < kFewestElements) suspicion.peer_agrees = suspicion.count_agrees = false;
@@ -186,8 +187,10 @@ bool ShortTransfers::is_spelled(const Short& part, const Allocation& allocation,
   }
   const bool peer_is_whole = part.peer && part.peer->room.exact && part.peer->room.size() == part.whole;
   const bool sizes_the_buffer = part.whole > allocation.size && spelling.reads_as_count();
-  if (peer_is_whole && (spelling.is_container_size() || sizes_the_buffer || (mistake.count == 1 && mistake.bytes == 1)))
+  if (peer_is_whole &&
+      (spelling.is_container_size() || sizes_the_buffer || (mistake.count == 1 && mistake.bytes == 1))) {
     return true;
+  }
   const auto proves = [&](const SizeSpelling& whole) {
     return !whole.sizeofs.empty() && spelling.counts_the_same_as(whole);
   };
@@ -271,8 +274,9 @@ void ShortTransfers::settle(AllocationId id) {
   if (!read) return;
   const Short& part = read.mapped();
   if (judge_by_source(part, "the rest of the result is never fetched")) return;
-  if (part.whole > allocation->size || part.used_later || part.after_scalar || !budget_.allows(part.place.stack))
+  if (part.whole > allocation->size || part.used_later || part.after_scalar || !budget_.allows(part.place.stack)) {
     return;
+  }
   const auto suspicion = suspect(part, *allocation, allocation->last_launch());
   if (!suspicion || !suspicion->peer_agrees) return;
   const bool firm = part.peer && part.peer->room.exact && suspicion->mistake.kind == SizeMistake::Kind::Count;

@@ -24,8 +24,9 @@ bool spelling_allows(const SizeMistake& given, std::uint64_t unit) {
 bool is_sizeof_pointer(const SizeMistake& given, const CountHint& hint) {
   if (given.bytes != sizeof(Address) && !(given.bytes == kVectorBytes && hint.of_other_buffer)) return false;
   const SizeSpelling& spelling = given.spelling;
-  if (spelling.text.empty())
+  if (spelling.text.empty()) {
     return given.element.size > given.bytes || (given.element.size < given.bytes && hint.count > given.bytes);
+  }
   if (spelling.sizeofs.size() != 1 || !spelling.factors.empty()) return false;
   const SizeSpelling::Sizeof& used = spelling.sizeofs.front();
   return used.operand.ends_with('*') || (used.size == 0 && !used.operand.starts_with('*'));

@@ -35,9 +35,10 @@ bool is_drawn(const Finding& finding, Range::Kind kind) {
 
 // Only the first range of each kind.
 void draw(Finding& finding, Range::Kind kind, std::uint64_t begin, std::uint64_t bytes) {
-  if (finding.buffer && !is_drawn(finding, kind))
+  if (finding.buffer && !is_drawn(finding, kind)) {
     finding.buffer->ranges.push_back(
         {kind, static_cast<std::int64_t>(begin), static_cast<std::int64_t>(begin + bytes)});
+  }
 }
 
 std::string shortfall(const SizeMistake& mistake) {
@@ -69,9 +70,10 @@ SizeRule::SizeRule(const Setup& setup)
 Finding* SizeRule::explain_call(const Call& call) {
   for (const Side& side : call.sides()) {
     if (Finding* finding = call.rejected() ? explain_stray(call, side) : nullptr) {
-      if (finding->count == 1)
+      if (finding->count == 1) {
         relate(*finding, fmt::format("as a result, {} is given a pointer past its end", call.place.api),
                call.place.stack);
+      }
       return finding;
     }
     if ((!side.overruns() && !side.rows_overlap()) || side.pointer().freed) continue;
@@ -128,8 +130,9 @@ Finding* SizeRule::explain_access(const BadAccess& access) {
 
 Finding* SizeRule::explain_unfilled(const BadAccess& access) {
   Allocation* allocation = run_.allocations.find(access.address);
-  if (allocation == nullptr || allocation->spoiled != nullptr || !budget_.allows(kUnfilled + allocation->made.stack))
+  if (allocation == nullptr || allocation->spoiled != nullptr || !budget_.allows(kUnfilled + allocation->made.stack)) {
     return nullptr;
+  }
   if (Finding* finding = short_transfers_.explain(access)) return finding;
   allocation->spoiled = blame(mistake_behind_gap(run_, access));
   if (allocation->spoiled != nullptr) {
@@ -174,8 +177,9 @@ Finding* SizeRule::blame_with_siblings(const BadAccess& access) {
     sibling.element = element_of(run_, *other, access.launch);
     const ArgumentUse use = use_of_argument(run_, access.launch->launch, word.offset);
     if (sibling.element.size != mistake->element.size || (use.bounded() && use.end() <= other->size)) continue;
-    if (spell_size(run_, other->made).text == mistake->spelling.text)
+    if (spell_size(run_, other->made).text == mistake->spelling.text) {
       siblings.try_emplace(other->id, std::move(sibling));
+    }
   }
   Finding* finding = blame(siblings.begin()->second);
   for (auto& [id, sibling] : siblings) adopt(*finding, sibling);
@@ -208,8 +212,9 @@ Finding* SizeRule::blame(const std::optional<SizeMistake>& mistake) {
                       mistake->intended()};
   Finding* finding = repeat(key);
   if (Finding* sibling = find(same_size);
-      finding == nullptr && sibling != nullptr && spreads_[sibling].places < kMostPlaces)
+      finding == nullptr && sibling != nullptr && spreads_[sibling].places < kMostPlaces) {
     finding = sibling;
+  }
   if (finding == nullptr) finding = &describe(key, *mistake);
   log_.alias(same_size, *finding);
   spread(*finding, mistake->place);

@@ -29,8 +29,9 @@ TEST(Catalog, EachRuleHasItsPageAndACase) {
     const std::string name(rule.name), page(rule.page);
     EXPECT_LT(std::exchange(previous, rule.name), rule.name);
     EXPECT_THAT(page, testing::StartsWith("# " + name + "\n"));
-    for (const char* heading : {"## Bad", "## Good", "## Stays silent", "## Limits"})
+    for (const char* heading : {"## Bad", "## Good", "## Stays silent", "## Limits"}) {
       EXPECT_THAT(page, HasSubstr(heading)) << name;
+    }
     EXPECT_NE(marks.find("// expect: " + name + "\n"), std::string::npos) << name << " has no case of its own";
   }
 }
@@ -231,8 +232,9 @@ TEST(PrintfFormat, FollowsTheLayoutOfTheArguments) {
                                                                      {"%d", "id", "fine"},
 
                                                                      {"50%", "", "fine"}};
-  for (const auto& [format, arguments, expected] : calls)
+  for (const auto& [format, arguments, expected] : calls) {
     EXPECT_EQ(judge_printf(format, arguments), expected) << format;
+  }
 }
 
 TEST(MissingSync, AnEarlyRead) {

@@ -201,8 +201,9 @@ void Script::launch(KernelId kernel, const std::vector<Value>& arguments, Dim3 g
   Launch launch{kernel, grid, block, shared, false, Bytes(8 * arguments.size()), {}};
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     std::memcpy(&launch.arguments[8 * i], &arguments[i].pointer.address, 8);
-    if (arguments[i].is_pointer && arguments[i].pointer.address != 0)
+    if (arguments[i].is_pointer && arguments[i].pointer.address != 0) {
       launch.words.push_back({8 * i, arguments[i].pointer});
+    }
   }
   launched_ = kernel;
   call("cudaLaunchKernel", launch);
@@ -225,8 +226,9 @@ Violation Script::violation(Violation::Kind kind, const Pointer& origin, std::in
 std::vector<std::string> Script::finish() {
   checker_->finish();
   std::vector<std::string> found;
-  for (const Finding& finding : checker_->findings())
+  for (const Finding& finding : checker_->findings()) {
     found.push_back(finding.rule + ":" + std::to_string(finding.location.line));
+  }
   return found;
 }
 
@@ -234,8 +236,9 @@ std::string Script::text() const {
   const Finding finding = first();
   std::string text = finding.message + "\n";
   for (const std::string& note : finding.notes) text += note + "\n";
-  for (const RelatedPlace& place : finding.related)
+  for (const RelatedPlace& place : finding.related) {
     text += std::to_string(place.location.line) + ": " + place.label + "\n";
+  }
   return text + "fix: " + finding.fix;
 }
 

@@ -253,6 +253,17 @@ TEST(KernelOutOfBounds, NamesAnIndexAndASizeThatOverflowed) {
   EXPECT_THAT(size.text(), HasSubstr("cut to 32 bits"));
 }
 
+TEST(KernelOutOfBounds, NamesASharedArrayAsTheSourceDoes) {
+  Script s;
+  s.launch(s.kernel({}), {});
+  Violation overrun = s.violation(Kind::OutOfBounds, {.size = 256}, 256);
+  overrun.space = Space::Shared;
+  overrun.variable = "_ZZ5shiftPfE6staged";
+  s.emit(overrun);
+  s.finish();
+  EXPECT_THAT(s.text(), HasSubstr("past the end of `staged`\nthe index is 64, and it holds 64 elements of 4 bytes"));
+}
+
 TEST(KernelOutOfBounds, NamesSharedMemoryThatWasLeftOut) {
   Script s;
   s.launch(s.kernel({}), {});

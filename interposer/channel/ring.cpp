@@ -84,9 +84,11 @@ std::uint8_t* RingWriter::reserve(std::size_t size) {
   const std::uint64_t end = start + record_size;
   if (end > room_until_.load(std::memory_order_acquire) && !wait_for_room(end)) return nullptr;
   std::uint8_t* record = memory_.data(start);
-  // The reader's core had these lines last.
-  __builtin_prefetch(record + record_size + 256, 1);
-  __builtin_prefetch(record + record_size + 320, 1);
+  // The reader's core had the coming lines last; fetching them now hides that behind the CUDA call.
+  constexpr std::size_t kLine = 64, kAhead = 1024;
+  for (std::size_t offset = 0; offset < std::min(record_size, kAhead); offset += kLine) {
+    __asm__("prefetchw %0" : : "m"(*memory_.data(start + kAhead + offset)));
+  }
   header_word(record).store(std::bit_cast<std::uint64_t>(make_header(nullptr, size, State::Started)),
                             std::memory_order_relaxed);
   return record + sizeof(RecordHeader);

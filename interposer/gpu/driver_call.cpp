@@ -36,7 +36,8 @@ bool launches(const DriverCall& call) {
 void after_init(CUresult result) {
   if (result == CUDA_SUCCESS) {
     announce_device(0);
-    expect_tracing();
+    // The program may have cleared or changed the variable through which the driver would have done it.
+    start_tracing();
     return;
   }
   // A program may hide the GPU from a child on purpose.

@@ -143,27 +143,23 @@ void* guard_cupti_function(const char* name, void* real) {
   return real;
 }
 
-// The driver calls this from cuInit.
-CUVET_EXPORT int InitializeInjection() {
+void start_tracing() {
   const InsideCuvet inside;
-  if (session_policy().device != DeviceKind::Gpu) return 1;
   cuvet_recorder();
   const std::lock_guard lock(changing_state);
-  if (!session_connected() || state != State::NotStarted) return 1;
+  if (!session_connected() || state != State::NotStarted) return;
   const std::string failure = subscribe();
   state = failure.empty() ? State::Tracing : State::Ended;
   if (!failure.empty()) report_loss(failure);
+}
+
+// The driver calls this from cuInit, which CUDA_INJECTION64_PATH asks it to.
+CUVET_EXPORT int InitializeInjection() {
+  if (session_policy().device == DeviceKind::Gpu) start_tracing();
   return 1;
 }
 
 bool is_tracing() { return state.load(std::memory_order_relaxed) == State::Tracing; }
-
-void expect_tracing() {
-  const std::lock_guard lock(changing_state);
-  if (state != State::NotStarted) return;
-  state = State::Ended;
-  report_loss("CUDA_INJECTION64_PATH names another tool");
-}
 
 void trace_driver_calls() {
   static std::atomic<bool> enabled;

@@ -7,8 +7,8 @@ namespace cuvet::gpu {
 
 bool is_tracing();
 
-// Once the driver has started: says so if tracing has not.
-void expect_tracing();
+// Does nothing the second time.
+void start_tracing();
 
 // Callbacks for every driver call cost time, so only a program that calls the driver itself gets them.
 void trace_driver_calls();

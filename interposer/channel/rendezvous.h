@@ -14,6 +14,10 @@
 namespace cuvet {
 
 constexpr const char* kPolicyVariable = "CUVET_POLICY";
+// How the names of the preloaded libraries start.
+constexpr std::string_view kOwnLibraries = "libcuvet_";
+// AddressSanitizer otherwise insists on being the first library, and GCC 12's crashes at exit on libunwind's TLS.
+constexpr const char* kSanitizerOptions = "intercept_tls_get_addr=0:verify_asan_link_order=0";
 
 // Two letters for each byte.
 inline std::string policy_to_text(const Policy& policy) {

@@ -76,7 +76,12 @@ CUresult dispatch(DriverHook& hook, const RawArguments& arguments, const void* r
     return call.forward();
   }
   cuvet_recorder();
-  if (!session_connected()) return call.forward();
+  if (!session_connected()) {
+    // The parent of a fork may have come here without starting the driver, which leaves the child free to.
+    const CUresult result = call.forward();
+    if (hook.name == "cuInit" && result == CUDA_SUCCESS) report_unchecked_process();
+    return result;
+  }
 
   OpenDriverCall open(call);
   if (hook.describe != nullptr) describe_call(call);

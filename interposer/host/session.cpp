@@ -97,6 +97,10 @@ const Policy& session_policy() {
   return *policy;
 }
 
+void report_unchecked_process() {
+  if (!session_policy().socket.empty()) hand_over(-1);
+}
+
 void connect_session() {
   [[maybe_unused]] static const bool done = [] {
     const InsideCuvet inside;

@@ -12,6 +12,9 @@ const Policy& session_policy();
 // Hands a ring to the cuvet process, the first time that it is called. A process that never starts CUDA never calls it.
 void connect_session();
 
+// For a process that uses CUDA without a ring.
+void report_unchecked_process();
+
 // Null before that, if it failed, and in a child forked after it: such a child cannot use CUDA.
 inline constinit std::atomic<RingWriter*> event_ring = nullptr;
 

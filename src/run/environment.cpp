@@ -13,7 +13,6 @@ namespace cuvet {
 namespace {
 
 constexpr int kFailed = 125;
-constexpr std::string_view kOwnLibraries = "libcuvet_";
 
 DeviceKind choose_device(std::optional<DeviceKind> requested) {
   if (requested == DeviceKind::Cpu) return DeviceKind::Cpu;
@@ -88,10 +87,9 @@ Environment::Environment(const Policy& policy) {
   // A kernel that CuPy compiled outside cuvet comes from its cache without PTX.
   if (policy.device == DeviceKind::Gpu && !policy.cache_dir.empty())
     variables["CUPY_CACHE_DIR"] = policy.cache_dir + "/cupy";
-  // AddressSanitizer otherwise insists on being the first library, and GCC 12's crashes at exit on libunwind's TLS.
   const char* sanitizer_options = std::getenv("ASAN_OPTIONS");
-  variables["ASAN_OPTIONS"] = fmt::format("intercept_tls_get_addr=0:{}:verify_asan_link_order=0",
-                                          sanitizer_options != nullptr ? sanitizer_options : "");
+  variables["ASAN_OPTIONS"] =
+      fmt::format("{}:{}", kSanitizerOptions, sanitizer_options != nullptr ? sanitizer_options : "");
 }
 
 }  // namespace cuvet

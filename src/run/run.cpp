@@ -74,7 +74,8 @@ class Run {
       // The same process calls again after an exec.
       retire_if([&](const CheckedProcess& process) { return process.pid() == arrival.pid; });
       if (!arrival.ring) {
-        add_gap(result_, {"a process could not map the memory that carries cuvet's events, and ran unchecked"});
+        add_gap(result_, {"a process ran unchecked, as it had no memory for cuvet's events or was forked after a call "
+                          "of the driver"});
         continue;
       }
       processes_.push_back(std::make_unique<CheckedProcess>(arrival.pid, arrival.ring.get(), process_count_++, request_,

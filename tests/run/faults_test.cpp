@@ -21,6 +21,12 @@ using testing::HasSubstr;
 
 std::string unruly() { return compile_cuda("tests/run/unruly.cu"); }
 
+// The driver may be found only through it.
+std::string library_path() {
+  const char* path = std::getenv("LD_LIBRARY_PATH");
+  return path != nullptr ? path : "";
+}
+
 struct Checked {
   explicit Checked(const std::string& mode, std::vector<std::string> command = {unruly()},
                    std::map<std::string, std::string> variables = {}) {
@@ -104,6 +110,17 @@ TEST(Run, KeepsTheProgramsOwnPreload) {
   const Checked run("", {"sh", "-c", "grep -c libm.so /proc/$$/maps; " + unruly()}, {{"LD_PRELOAD", "libm.so.6"}});
   EXPECT_GT(std::stoi(run.outcome.out), 0);
   EXPECT_THAT(run.rules(), ElementsAre("memset-as-int"));
+}
+
+TEST(Run, ChecksAChildThatIsGivenAnotherEnvironment) {
+  const std::string spawn = "import subprocess, sys; subprocess.run(sys.argv[1:], env={}, close_fds=False)";
+  for (std::vector<std::string> command :
+       {std::vector<std::string>{"env", "-u", "CUVET_POLICY", "-u", "LD_PRELOAD"},
+        {"sh", "-c", "LD_PRELOAD=libm.so.6 $0"},
+        {"python3", "-c", spawn, "/usr/bin/env", "LD_LIBRARY_PATH=" + library_path()}}) {
+    command.push_back(unruly());
+    EXPECT_THAT(Checked("", command).rules(), ElementsAre("memset-as-int")) << command[0];
+  }
 }
 
 TEST(Run, AStaticProgramIsNoCleanPass) {

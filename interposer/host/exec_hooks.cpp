@@ -1,0 +1,97 @@
+// A child that is given an environment of its own, or another LD_PRELOAD, would run unchecked and unnoticed.
+// These run after vfork too, so they allocate on the stack alone.
+
+#include <alloca.h>
+#include <spawn.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <string>
+#include <string_view>
+
+#include "interposer/channel/rendezvous.h"
+#include "interposer/host/next_function.h"
+
+namespace cuvet {
+namespace {
+
+using Strings = char* const*;
+using Spawn = int(pid_t*, const char*, const posix_spawn_file_actions_t*, const posix_spawnattr_t*, Strings, Strings);
+constinit NextFunction<int(const char*, Strings, Strings)> next_execve("execve"), next_execvpe("execvpe");
+constinit NextFunction<Spawn> next_spawn("posix_spawn"), next_spawnp("posix_spawnp");
+
+struct OwnVariable {
+  std::string text;       // NAME=VALUE
+  std::string_view mark;  // a value that holds this needs nothing added
+};
+const std::array<OwnVariable, 3>* own = nullptr;
+
+[[gnu::constructor]] void remember_variables() {
+  next_execve.find();
+  next_execvpe.find();
+  next_spawn.find();
+  next_spawnp.find();
+  const char *policy = std::getenv(kPolicyVariable), *preload = std::getenv("LD_PRELOAD");
+  const std::string_view libraries = preload != nullptr ? preload : "";
+  // Ours come first.
+  const std::size_t last = libraries.rfind(kOwnLibraries);
+  if (policy == nullptr || last == std::string_view::npos) return;
+  own = new std::array<OwnVariable, 3>{{
+      {std::string(kPolicyVariable) + "=" + policy, ""},
+      {std::string("LD_PRELOAD=").append(libraries.substr(0, libraries.find(':', last))), kOwnLibraries},
+      {std::string("ASAN_OPTIONS=") + kSanitizerOptions, kSanitizerOptions},
+  }};
+}
+
+// Calls `start` with the environment, and in it whatever of ours it lacks. A run of cuvet inside this one keeps its
+// own.
+template <typename Start>
+int with_own_variables(Strings given, Start start) {
+  if (own == nullptr) return start(given);
+  std::size_t count = 0;
+  while (given != nullptr && given[count] != nullptr) ++count;
+  auto** const variables = static_cast<char**>(alloca((count + own->size() + 1) * sizeof(char*)));
+  char** end = std::copy_n(given, count, variables);
+  for (const OwnVariable& ours : *own) {
+    const std::string_view name = std::string_view(ours.text).substr(0, ours.text.find('=') + 1);
+    char** const slot = std::find_if(variables, end, [&](std::string_view text) { return text.starts_with(name); });
+    if (slot == end) {
+      *end++ = const_cast<char*>(ours.text.c_str());
+    } else if (const std::string_view theirs = *slot + name.size(); theirs.find(ours.mark) == std::string_view::npos) {
+      *slot = static_cast<char*>(alloca(ours.text.size() + theirs.size() + 2));
+      char* next = std::copy(ours.text.begin(), ours.text.end(), *slot);
+      *next++ = ':';
+      *std::copy(theirs.begin(), theirs.end(), next) = '\0';
+    }
+  }
+  *end = nullptr;
+  return start(variables);
+}
+
+}  // namespace
+
+CUVET_EXPORT int execve(const char* path, Strings arguments, Strings variables) noexcept {
+  return with_own_variables(variables, [&](Strings all) { return next_execve(path, arguments, all); });
+}
+
+CUVET_EXPORT int execvpe(const char* name, Strings arguments, Strings variables) noexcept {
+  return with_own_variables(variables, [&](Strings all) { return next_execvpe(name, arguments, all); });
+}
+
+CUVET_EXPORT int execv(const char* path, Strings arguments) noexcept { return execve(path, arguments, environ); }
+CUVET_EXPORT int execvp(const char* name, Strings arguments) noexcept { return execvpe(name, arguments, environ); }
+
+CUVET_EXPORT int posix_spawn(pid_t* child, const char* path, const posix_spawn_file_actions_t* actions,
+                             const posix_spawnattr_t* attributes, Strings arguments, Strings variables) {
+  return with_own_variables(variables,
+                            [&](Strings all) { return next_spawn(child, path, actions, attributes, arguments, all); });
+}
+
+CUVET_EXPORT int posix_spawnp(pid_t* child, const char* name, const posix_spawn_file_actions_t* actions,
+                              const posix_spawnattr_t* attributes, Strings arguments, Strings variables) {
+  return with_own_variables(variables,
+                            [&](Strings all) { return next_spawnp(child, name, actions, attributes, arguments, all); });
+}
+
+}  // namespace cuvet

@@ -47,7 +47,8 @@ struct DeviceChecks::State {
     if (control != 0) return true;
     if (table.directory() == 0 && !(blocks.make_room() && table.directory() != 0)) return false;
     auto* mailbox = static_cast<protocol::Mailbox*>(device.allocate_mapped(sizeof(protocol::Mailbox)));
-    if (mailbox == nullptr || (control = allocate_zeroed(sizeof(protocol::Control))) == 0) return false;
+    if (mailbox != nullptr) control = allocate_zeroed(sizeof(protocol::Control));
+    if (control == 0) return false;
     write(control + offsetof(protocol::Control, mailbox), mailbox);
     watcher.start(mailbox);
     table.update();

@@ -54,11 +54,24 @@ Verdict Judge::decide(const Question& question, const ptx::Site& site) {
   return verdict.allowed.end != 0 && is_misaligned(question) ? Verdict{Kind::Misaligned} : verdict;
 }
 
+// Only the recorder hears of what other contexts allocate, perhaps where this one remembers something else.
+std::optional<Range> Judge::current_range(Address address) {
+  const std::optional<Range> range = ranges_.find(address);
+  if (!range || range->kind == Range::Kind::Block) return range;
+  const Pointer now = recorder_.resolve(address);
+  const bool is_live = now.allocation != 0 && !now.freed && now.offset() < now.size;
+  const bool is_other =
+      range->freed || (range->kind == Range::Kind::Foreign && (now.base != range->base || now.size != range->size));
+  if (!is_live || !is_other) return range;
+  ranges_.erase(range->base);
+  return std::nullopt;
+}
+
 Verdict Judge::decide_address(const Question& question, const ptx::Site& site) {
   if (const auto retired = ranges_.find_retired(question.address, width_of(question))) return {.allowed = *retired};
-  const std::optional<Range> target = ranges_.find(question.address);
+  const std::optional<Range> target = current_range(question.address);
   if (!target) return decide_unlisted(question, site);
-  const std::optional<Range> source = ranges_.find(question.origin);
+  const std::optional<Range> source = current_range(question.origin);
   if (target->freed) return {is_allocation(source) ? Kind::OutOfBounds : Kind::Freed};
   if (left_its_origin(question, source, *target)) return {Kind::OutOfBounds};
   if (target->usable().holds(question.address, is_misaligned(question) ? 1 : width_of(question))) {

@@ -25,6 +25,7 @@ class Judge {
   Violation describe(const ptx::protocol::Question& question, const ptx::Site& site, const Verdict& verdict);
 
  private:
+  std::optional<Range> current_range(Address address);
   Verdict decide_address(const ptx::protocol::Question& question, const ptx::Site& site);
   Verdict decide_unlisted(const ptx::protocol::Question& question, const ptx::Site& site);
   Span admit(Address address, Span valid);

@@ -192,8 +192,9 @@ std::shared_ptr<LoadedPart> CheckedCode::shared_part() {
 }
 
 void CheckedCode::expect_checkable(const std::string& kernel) {
-  if (problem_) throw *problem_;
-  if (is_shared(kernel) && shared_part() == nullptr && shared_problem_) throw *shared_problem_;
+  if (problem_) throw Uncheckable{problem_->reason, problem_->remedy};
+  if (is_shared(kernel) && shared_part() == nullptr && shared_problem_)
+    throw Uncheckable{shared_problem_->reason, shared_problem_->remedy};
 }
 
 std::shared_ptr<LoadedPart> CheckedCode::part_for(const KernelSeen& kernel,

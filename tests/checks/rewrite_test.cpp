@@ -109,6 +109,7 @@ class Access : public ::testing::TestWithParam<Code> {
   }
   std::vector<Kind> kinds() const {
     std::vector<Kind> found;
+    found.reserve(rig_.violations.size());
     for (const Violation& violation : rig_.violations) found.push_back(violation.kind);
     return found;
   }
@@ -159,6 +160,17 @@ TEST_P(Access, PassesInRetiredMemoryUntilItIsForgotten) {
   rig_.checks.forget(rig_.checks.retire(pooled));
   run("ld.global.u32 %x, [%at];", pooled);
   EXPECT_THAT(kinds(), ElementsAre(Kind::Freed));
+}
+
+TEST_P(Access, PassesInAnotherContextsMemoryWhateverWasThereBefore) {
+  const Address other = rig_.allocate(4096);
+  rig_.checks.add(other, 16);
+  rig_.checks.forget(rig_.checks.retire(other));
+  rig_.announce(other, 12);
+  run("ld.global.u32 %x, [%at];", other);
+  rig_.announce(other, 4096);
+  run("ld.global.u64 %q, [%at+8]; cvt.u32.u64 %x, %q;", other);
+  EXPECT_THAT(kinds(), IsEmpty());
 }
 
 TEST_P(Access, OfUnwrittenMemoryCountsIfItIsComputedWith) {

@@ -31,9 +31,13 @@ Address Rig::allocate(std::uint64_t bytes) {
 
 Address Rig::allocate_block(std::uint64_t bytes) {
   const Address address = checks.allocate(bytes);
+  announce(address, bytes);
+  return address;
+}
+
+void Rig::announce(Address address, std::uint64_t bytes) {
   const std::lock_guard lock(mutex_);
   blocks_[address] = bytes;
-  return address;
 }
 
 // As the driver does, it refuses to fill more than one allocation.

@@ -20,6 +20,8 @@ class Rig final : public Recorder, public checks::Device {
 
   // A block that the recorder knows too.
   Address allocate_block(std::uint64_t bytes);
+  // Tells only the recorder, as another context's allocation does.
+  void announce(Address address, std::uint64_t bytes);
   template <typename T>
   std::span<T> view(Address address, std::size_t count) {
     return {reinterpret_cast<T*>(address), count};

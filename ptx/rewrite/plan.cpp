@@ -16,11 +16,6 @@ constexpr int64_t kWidestNarrowOffset = int64_t{1} << 40;
 
 uint8_t space_bits(Space space) { return space == Space::Generic ? UINT8_MAX : 1 << static_cast<int>(space); }
 
-bool is_toolkit_header(std::string_view path) {
-  const auto has = [&](std::string_view part) { return path.find(part) != std::string_view::npos; };
-  return path.starts_with("/usr/include/") || has("/../include/") || has("-linux/include/");
-}
-
 bool counts(const Instruction& atomic) {
   return atomic.has("add") || atomic.has("inc") || atomic.has("dec") || atomic.has("min") || atomic.has("max");
 }
@@ -211,6 +206,11 @@ class Planner {
 };
 
 }  // namespace
+
+bool is_toolkit_header(std::string_view path) {
+  const auto has = [&](std::string_view part) { return path.find(part) != std::string_view::npos; };
+  return path.starts_with("/usr/include/") || has("/../include/") || has("-linux/include/");
+}
 
 bool is_synchronizing(const Instruction& access) {
   return access.opcode == Opcode::Atom || access.opcode == Opcode::Red || access.has("volatile") ||

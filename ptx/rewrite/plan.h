@@ -54,6 +54,9 @@ struct Step {
 std::vector<Step> plan_checks(const Module& module, Function& function, const CheckOptions& options,
                               const PassedArrays& passed, Support& support, Checks& checks);
 
+// A finding names the line that called into such a file.
+bool is_toolkit_header(std::string_view path);
+
 // Whether the access is a means of communication between threads, which must happen exactly once.
 bool is_synchronizing(const Instruction& access);
 

@@ -5,6 +5,7 @@
 
 #include "ptx/analysis/call_graph.h"
 #include "ptx/rewrite/check_emitter.h"
+#include "ptx/rewrite/inliner.h"
 
 namespace cuvet::ptx {
 namespace {
@@ -232,6 +233,7 @@ protocol::Bounds Limit::apply(int64_t pointer, int64_t begin, int64_t end) const
 }
 
 Checks add_checks(Module& module, const CheckOptions& options) {
+  if (module.is_debug()) inline_wrappers(module);
   Checks checks;
   Support support(module, options.unit);
   const PassedArrays passed(module, options.is_linked);

@@ -23,6 +23,13 @@ TEST(Matrix, HasEveryBadAccessFoundAndEveryGoodOnePassed) {
   EXPECT_EQ(outcome.status, 0) << outcome.out << outcome.err;
 }
 
+TEST(Matrix, KeepsItsOriginsThroughTheCallsOfADebugBuild) {
+  const Outcome outcome =
+      run({CUVET_SOURCE_DIR "/testcases/matrix/tabulate.py", CUVET_COMMAND,
+           compile_cuda("testcases/matrix/matrix.cu", {"-G", "-arch=sm_90"}), "--actions", "atomic"});
+  EXPECT_EQ(outcome.status, 0) << outcome.out << outcome.err;
+}
+
 TEST(CorrectProgram, CannotTell) {
   const Outcome outcome =
       run_cuvet({compile_cuda("tests/checks/programs/behaviour.cu", {"-std=c++17", "-arch=sm_90"})});

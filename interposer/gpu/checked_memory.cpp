@@ -129,13 +129,17 @@ CUresult run_free(DriverCall& call, const Free& free) {
 }
 
 CUresult run_copy(DriverCall& call, const Copy& copy) {
-  if (leaves_its_block(copy.to, copy.extent) || leaves_its_block(copy.from, copy.extent))
+  const bool may_upload = copy.direction != Direction::DeviceToHost;
+  const bool may_download = copy.direction == Direction::DeviceToHost || copy.direction == Direction::Inferred;
+  if ((may_upload && leaves_its_block(copy.to, copy.extent)) ||
+      (copy.direction != Direction::HostToDevice && leaves_its_block(copy.from, copy.extent))) {
     return CUDA_ERROR_INVALID_VALUE;
+  }
   const CUresult result = call.forward();
-  if (result == CUDA_SUCCESS) note_written(call, copy.to, copy.extent, copy.from.pointer.address);
-  const bool is_download = copy.direction == Direction::DeviceToHost || copy.direction == Direction::Inferred;
-  if (result != CUDA_SUCCESS || call.record->captured || !is_download) return result;
-  CheckedContext::for_each([&](CheckedContext& context) {
+  if (result != CUDA_SUCCESS || call.record->captured) return result;
+  if (may_upload) note_written(call, copy.to, copy.extent, copy.from.pointer.address);
+  if (!may_download) return result;
+  CheckedContext::for_each([&copy](CheckedContext& context) {
     context.checks().drain();
     if (copy.extent.rows * copy.extent.slices == 1)
       context.checks().copied_to_host(copy.from.pointer.address, copy.extent.width);

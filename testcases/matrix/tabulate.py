@@ -34,6 +34,12 @@ RULES = {
     "neighbour": ["kernel-out-of-bounds"],
     "freed": ["use-after-free"],
 }
+FINDERS = {
+    (True, True): "both",
+    (True, False): "cuvet",
+    (False, True): "compute-sanitizer",
+    (False, False): "neither",
+}
 
 
 def try_cell(
@@ -59,8 +65,10 @@ def try_cell(
         ]
     if result.stdout != "ok\n":
         rules.append("the run did not go on")
+    if not options.sanitizer or not RULES[cell[2]]:
+        return rules, False
     command = [options.sanitizer, "--error-exitcode", "66", options.program, *cell]
-    return rules, bool(options.sanitizer) and subprocess.run(
+    return rules, subprocess.run(
         command, capture_output=True, check=False
     ).returncode != 0
 
@@ -81,24 +89,22 @@ def main() -> int:
         results = {cell: result for cell, result in tried if result is not None}
 
     def summarise(space: str, place: str) -> str:
-        found = [
-            result
-            for cell, result in results.items()
-            if (cell[0], cell[2]) == (space, place)
-        ]
-        tools = range(2 if options.sanitizer else 1)
-        return (
-            ", ".join(
-                f"{sum(bool(each[tool]) for each in found)}/{len(found)}"
-                for tool in tools
-            )
-            if found
-            else ""
+        actions: dict[str, list[str]] = {}
+        for (row, action, column), (rules, sanitizer) in results.items():
+            if (row, column) == (space, place):
+                actions.setdefault(FINDERS[bool(rules), sanitizer], []).append(action)
+        if len(actions) == 1:
+            return next(iter(actions))
+        return "; ".join(
+            f"{', '.join(names)}: {finders}" for finders, names in actions.items()
         )
 
-    print(f"| | {' | '.join(RULES)} |\n|---|{'---|' * len(RULES)}")
+    places = [place for place, rules in RULES.items() if rules]
+    print(f"| | {' | '.join(places)} |\n|---|{'---|' * len(places)}")
     for space in SPACES:
-        print(f"| {space} | {' | '.join(summarise(space, place) for place in RULES)} |")
+        print(
+            f"| {space} | {' | '.join(summarise(space, place) for place in places)} |"
+        )
     wrong = {
         cell: rules for cell, (rules, _) in results.items() if rules != RULES[cell[2]]
     }

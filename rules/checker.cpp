@@ -148,6 +148,7 @@ class Dispatcher {
   }
 
   void explain(Call& call) {
+    if (call.rejected()) run_.allocations.recall_destroyed(call);
     call.cause = ask(&Rule::explain_call, call);
     if (call.cause != nullptr || call.result == kSuccess) return;
     if (is_sticky(call.result) && fault_cause_ != nullptr) {

@@ -60,12 +60,28 @@ void Allocations::apply(const Call& call) {
   } else if (const auto* copy = call.as<Copy>()) {
     carry_pointers(call, *copy);
   } else if (call.as<Reset>() != nullptr) {
+    destroyed_.clear();
     for (Allocation* allocation : live()) {
       if (allocation->family == Family::Module) continue;
+      if (allocation->family != Family::Registered) destroyed_[allocation->base] = allocation->id;
       // It may be another device's, and live on with its history forgotten.
       allocation->freed_by_reset = allocation->escaped = true;
       release(*allocation, call.place);
     }
+  }
+}
+
+void Allocations::recall_destroyed(Call& call) {
+  const auto recall = [&](Pointer& pointer) {
+    const auto next = destroyed_.upper_bound(pointer.address);
+    const Allocation* old =
+        pointer.allocation == 0 && next != destroyed_.begin() ? find(std::prev(next)->second) : nullptr;
+    if (old == nullptr || pointer.address - old->base >= old->size) return;
+    pointer = {pointer.address, old->base, old->size, old->id, old->made.stack, old->kind, true};
+  };
+  if (auto* free = std::get_if<Free>(&call.operation)) recall(free->pointer);
+  for (Side& side : std::span(call.side_storage).first(call.side_count)) {
+    if (side.claim == Side::Claim::Device) recall(side.region.pointer);
   }
 }
 

@@ -90,6 +90,10 @@ class Allocations {
   void add(const SymbolSeen& symbol);
   void note_launch(const Call& call, const Launch& launch, const LaunchSite& site);
 
+  // After a reset the host may be given the same addresses. Where a rejected call needs device memory there, this
+  // makes its pointer that of the destroyed allocation.
+  void recall_destroyed(Call& call);
+
   Allocation* find(AllocationId id);
   Allocation* find(const Pointer& pointer) { return find(pointer.allocation); }
   // The live allocation whose address was stored at `out`.
@@ -117,6 +121,7 @@ class Allocations {
   std::unordered_map<AllocationId, Allocation> all_;
   std::unordered_map<Address, AllocationId> by_out_;
   std::deque<AllocationId> freed_;
+  std::map<Address, AllocationId> destroyed_;  // by the last reset
   std::map<AllocationId, std::string> symbols_;
   std::deque<Crossing> downloaded_;
   std::array<Fill, 256> fills_;

@@ -246,6 +246,16 @@ TEST(UseAfterFree, NamesTheReset) {
   EXPECT_THAT(s.text(), HasSubstr("after cudaDeviceReset destroyed it"));
 }
 
+TEST(UseAfterFree, NamesTheResetThoughTheHostHasTheAddressByNow) {
+  Script s;
+  const Pointer buffer = s.allocate(64);
+  s.at(4).call("cudaDeviceReset", Reset{});
+  const Pointer reused{buffer.address, buffer.address - 4096, 8192, 0, 0, MemoryKind::HostHeap};
+  s.at(5).failing(kInvalidValue).download(s.heap(64), reused, 64);
+  s.at(6).failing(kInvalidValue).free(reused);
+  EXPECT_THAT(s.finish(), ElementsAre("use-after-free:5"));
+}
+
 TEST(BadFree, EachKindAndNoLeakBesides) {
   Script s;
   const Pointer twice = s.allocate(64), inner = s.allocate(64), plain = s.allocate(64);

@@ -14,18 +14,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-SPACES = [
-    "global",
-    "loaded",
-    "pool",
-    "managed",
-    "heap",
-    "symbol",
-    "constant",
-    "shared",
-    "dynamic",
-    "local",
-]
+SPACES = ["global", "loaded", "pool", "managed", "heap", "symbol", "constant", "shared", "dynamic", "local"]
 ACTIONS = ["read", "write", "atomic"]
 RULES = {
     "inside": [],
@@ -34,43 +23,23 @@ RULES = {
     "neighbour": ["kernel-out-of-bounds"],
     "freed": ["use-after-free"],
 }
-FINDERS = {
-    (True, True): "both",
-    (True, False): "cuvet",
-    (False, True): "compute-sanitizer",
-    (False, False): "neither",
-}
+FINDERS = {(True, True): "both", (True, False): "cuvet", (False, True): "compute-sanitizer", (False, False): "neither"}
 
 
-def try_cell(
-    options: argparse.Namespace, cell: tuple[str, ...]
-) -> tuple[list[str], bool] | None:
+def try_cell(options: argparse.Namespace, cell: tuple[str, ...]) -> tuple[list[str], bool] | None:
     """The rules that cuvet names, and whether compute-sanitizer objects."""
     with tempfile.NamedTemporaryFile() as report:
-        command = [
-            options.cuvet,
-            "--device",
-            options.device,
-            "--json",
-            report.name,
-            options.program,
-            *cell,
-        ]
+        command = [options.cuvet, "--device", options.device, "--json", report.name, options.program, *cell]
         result = subprocess.run(command, capture_output=True, text=True, check=False)
         if result.stdout == "none\n":
             return None
-        rules = [
-            finding["rule"]
-            for finding in json.loads(Path(report.name).read_text())["findings"]
-        ]
+        rules = [finding["rule"] for finding in json.loads(Path(report.name).read_text())["findings"]]
     if result.stdout != "ok\n":
         rules.append("the run did not go on")
     if not options.sanitizer or not RULES[cell[2]]:
         return rules, False
     command = [options.sanitizer, "--error-exitcode", "66", options.program, *cell]
-    return rules, subprocess.run(
-        command, capture_output=True, check=False
-    ).returncode != 0
+    return rules, subprocess.run(command, capture_output=True, check=False).returncode != 0
 
 
 def main() -> int:
@@ -83,9 +52,7 @@ def main() -> int:
     options = parser.parse_args()
     cells = list(itertools.product(SPACES, options.actions, RULES))
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        tried = zip(
-            cells, pool.map(lambda cell: try_cell(options, cell), cells), strict=True
-        )
+        tried = zip(cells, pool.map(lambda cell: try_cell(options, cell), cells), strict=True)
         results = {cell: result for cell, result in tried if result is not None}
 
     def summarise(space: str, place: str) -> str:
@@ -95,19 +62,13 @@ def main() -> int:
                 actions.setdefault(FINDERS[bool(rules), sanitizer], []).append(action)
         if len(actions) == 1:
             return next(iter(actions))
-        return "; ".join(
-            f"{', '.join(names)}: {finders}" for finders, names in actions.items()
-        )
+        return "; ".join(f"{', '.join(names)}: {finders}" for finders, names in actions.items())
 
     places = [place for place, rules in RULES.items() if rules]
     print(f"| | {' | '.join(places)} |\n|---|{'---|' * len(places)}")
     for space in SPACES:
-        print(
-            f"| {space} | {' | '.join(summarise(space, place) for place in places)} |"
-        )
-    wrong = {
-        cell: rules for cell, (rules, _) in results.items() if rules != RULES[cell[2]]
-    }
+        print(f"| {space} | {' | '.join(summarise(space, place) for place in places)} |")
+    wrong = {cell: rules for cell, (rules, _) in results.items() if rules != RULES[cell[2]]}
     for cell, rules in wrong.items():
         print(f"wrong: {' '.join(cell)}: {', '.join(rules) or 'no finding'}")
     return 1 if wrong else 0

@@ -145,7 +145,8 @@ void EventRecorder::enter(OpenCall& call, std::string_view api, CallRecord recor
   call.return_address = site.return_address;
   call.published = false;
   call.outer = std::exchange(this_thread.call, &call);
-  if (always_publishes(entered.operation)) publish_entry(call);
+  // Once memory is shared, another process may write it unseen.
+  if (always_publishes(entered.operation) || api.ends_with("IpcGetMemHandle")) publish_entry(call);
 }
 
 void EventRecorder::publish_entry(OpenCall& call) {

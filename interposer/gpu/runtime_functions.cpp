@@ -46,6 +46,7 @@ constexpr MemoryKind kDevice = MemoryKind::Device, kPinned = MemoryKind::Pinned;
 constexpr std::array kRows = {
     Row{"cudaGetLastError", [](const void*) { return CallRecord{ReadLastError{true}}; }},
     Row{"cudaPeekAtLastError", [](const void*) { return CallRecord{ReadLastError{false}}; }},
+    Row{"cudaIpcGetMemHandle", [](const void*) { return CallRecord{}; }},
     Row{"cudaDeviceSynchronize", [](const void*) { return blocking(describe::wait_device()); }},
 
     CUVET_ROW(cudaMalloc, v3020, blocking(allocate(static_cast<void*>(p.devPtr), p.size, kDevice, Family::Malloc))),

@@ -1,4 +1,5 @@
 #include "rules/evidence/naming.h"
+#include "rules/evidence/spelling.h"
 #include "rules/evidence/wording.h"
 #include "rules/rule.h"
 
@@ -67,7 +68,7 @@ class CopyOutOfBounds : public Rule {
       add_note(finding,
                fmt::format("the buffer is in {}, where CUDA does not check", memory_phrase(side.pointer().kind)));
     }
-    name_cause(finding, side, room, element);
+    if (!blame_precedence(run_, allocation, finding)) name_cause(finding, side, room, element);
     relate(finding, "allocated here", allocation != nullptr ? allocation->made.stack : side.pointer().allocated_at);
     finding.buffer = BufferPicture{name,
                                    std::max<std::uint64_t>(element.size, 1),

@@ -99,7 +99,7 @@ class KernelOutOfBounds : public Rule {
     finding.fix =
         fmt::format("keep the index {}, or make the array larger",
                     offset < 0 ? "from going below 0" : fmt::format("below {}", access.origin.size / element.size));
-    if (access.launch != nullptr && access.space == Space::Global) {
+    if (access.launch != nullptr && access.space == Space::Global && !blame_precedence(run_, allocation, finding)) {
       name_cause(finding, access, allocation, element, index);
     }
     return finding;

@@ -99,25 +99,35 @@ class UninitializedRead : public Rule {
       return false;
     }
     const auto launches = run_.launches.since(allocation.made.call);
-    return !launches.empty() && std::all_of(launches.begin(), launches.end(), [&](const LaunchRecord* record) {
-      const KernelSummary& summary = run_.kernels.summary(record->launch.kernel);
-      const auto& parameters = run_.kernel(record->launch.kernel).parameters;
-      // An integer may hold the distance from another buffer to this one.
-      const bool may_hold_distance = std::any_of(parameters.begin(), parameters.end(), [&](const Parameter& parameter) {
-        const Pointer value = record->pointer_at(parameter.offset);
-        return parameter.size >= sizeof(Address) && value.allocation == 0 &&
-               std::any_of(record->launch.words.begin(), record->launch.words.end(), [&](const Word& word) {
-                 return value.address != 0 &&
-                        std::any_of(std::begin(kScales), std::end(kScales), [&](std::uint64_t scale) {
-                          return word.value.address + value.address * scale - allocation.base < allocation.size;
-                        });
-               });
-      });
-      return summary.complete && !may_hold_distance &&
-             std::all_of(summary.accesses.begin(), summary.accesses.end(), [](const KernelAccess& access) {
-               return access.hops.empty() || access.access == Access::Read;
-             });
+    return !launches.empty() && std::none_of(launches.begin(), launches.end(), [&](const LaunchRecord* record) {
+      return may_write_elsewhere(*record) || may_hold_distance(*record, allocation);
     });
+  }
+
+  // Through a pointer that it loads, or a shifted one such as `p - 1`, which may lie anywhere.
+  bool may_write_elsewhere(const LaunchRecord& record) {
+    const KernelSummary& summary = run_.kernels.summary(record.launch.kernel);
+    return !summary.complete ||
+           std::any_of(summary.accesses.begin(), summary.accesses.end(), [&](const KernelAccess& access) {
+             if (access.access == Access::Read || access.space != Space::Global || !access.variable.empty())
+               return false;
+             const Pointer pointer = record.pointer_at(access.argument_offset);
+             return !access.hops.empty() || pointer.allocation == 0 || pointer.offset() != 0;
+           });
+  }
+
+  // An integer may hold the distance from another buffer to this one, in bytes or in elements.
+  bool may_hold_distance(const LaunchRecord& record, const Allocation& allocation) {
+    for (const Parameter& parameter : run_.kernel(record.launch.kernel).parameters) {
+      const Pointer value = record.pointer_at(parameter.offset);
+      if (parameter.size < sizeof(Address) || value.allocation != 0 || value.address == 0) continue;
+      for (const Word& word : record.launch.words) {
+        for (const std::uint64_t scale : {1, 2, 4, 8, 16}) {
+          if (word.value.address + value.address * scale - allocation.base < allocation.size) return true;
+        }
+      }
+    }
+    return false;
   }
 
   void describe_allocation(Finding& finding, const Allocation& allocation) {
@@ -146,7 +156,6 @@ class UninitializedRead : public Rule {
     return picture;
   }
 
-  static constexpr std::uint64_t kScales[] = {1, 2, 4, 8, 16};
   Budget budget_;
 };
 

@@ -167,6 +167,19 @@ bool is_given_to(Run& run, const LaunchRecord& launch, const SizeSpelling& size)
   return std::find(arguments.begin(), arguments.end(), size.text) != arguments.end();
 }
 
+bool blame_precedence(Run& run, const Allocation* allocation, Finding& finding) {
+  if (allocation == nullptr) return false;
+  const SizeSpelling spelling = spell_size(run, allocation->made);
+  if (spelling.factors.size() != 1 || spelling.sizeofs.size() != 1) return false;
+  const std::string& sum = spelling.factors.front();
+  const std::size_t plus = sum.find('+'), times = sum.rfind("*sizeof");
+  if (times == std::string::npos || plus > times || sum.find('(') < times || may_be_bytes(sum.substr(0, plus)))
+    return false;
+  finding.notes.push_back("its size is `" + sum + "`, where the sizeof multiplies only the last term");
+  finding.fix = "put the sum in parentheses: (" + sum.substr(0, times) + ") * " + sum.substr(times + 1);
+  return true;
+}
+
 SizeSpelling spell_block_size(Run& run, const Pointer& block) {
   return spell_size(run, {.stack = block.allocated_at, .api = "malloc"});
 }

@@ -36,6 +36,9 @@ struct SizeSpelling {
   bool is_container_size() const { return sizeofs.empty() && factors.size() == 1 && factors[0].ends_with("size()"); }
 };
 
+// For an overrun of a buffer that is sized like `n + 1 * sizeof(T)`: says so in the finding, and returns true.
+bool blame_precedence(Run& run, const Allocation* allocation, Finding& finding);
+
 SizeSpelling spell_size(Run& run, const Place& place);
 // Whether the launch has an argument that is written exactly so.
 bool is_given_to(Run& run, const LaunchRecord& launch, const SizeSpelling& size);

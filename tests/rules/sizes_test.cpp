@@ -264,6 +264,16 @@ TEST(KernelOutOfBounds, NamesASharedArrayAsTheSourceDoes) {
   EXPECT_THAT(s.text(), HasSubstr("past the end of `staged`\nthe index is 64, and it holds 64 elements of 4 bytes"));
 }
 
+TEST(KernelOutOfBounds, NamesASumThatLacksItsParentheses) {
+  Script s;
+  s.program.texts[5] = {"&d", "n + 1 * sizeof(int)"};
+  const Pointer offsets = s.at(5).allocate(204, "d", "int*");
+  s.at(6).launch(s.kernel({"int*", "int"}), {offsets, 200});
+  s.emit(s.violation(Kind::OutOfBounds, offsets, 204));
+  EXPECT_THAT(s.finish(), ElementsAre("kernel-out-of-bounds:99"));
+  EXPECT_EQ(s.first().fix, "put the sum in parentheses: (n+1) * sizeof(int)");
+}
+
 TEST(KernelOutOfBounds, NamesSharedMemoryThatWasLeftOut) {
   Script s;
   s.launch(s.kernel({}), {});

@@ -29,6 +29,7 @@ __constant__ Series settings;
 float host_table[N];
 
 __global__ void fill(float* x) { x[threadIdx.x] = threadIdx.x; }
+__global__ void fill_from_one(float* x) { x[threadIdx.x + 1] = threadIdx.x; }
 __global__ void twice(float* x) { x[threadIdx.x] *= 2; }
 __global__ void add(float* sum, const float* a, const float* b) { sum[threadIdx.x] = a[threadIdx.x] + b[threadIdx.x]; }
 __global__ void fill_series(Series* s) { s[blockIdx.x].samples[threadIdx.x] = 1; }
@@ -297,6 +298,11 @@ SHAPE(square_table_patched, "") {
     cudaMemcpy(d_rows + i, &row, sizeof row, kUp);
   }
   fill_rows<<<32, 32>>>(d_rows);
+}
+SHAPE(written_through_a_one_based_pointer, "") {
+  float* x = on_device<float>(kBytes);
+  fill_from_one<<<1, N>>>(x - 1);
+  cudaMemcpy(host_table, x, kBytes, kDown);
 }
 SHAPE(written_through_a_variable, "") {
   float* x = on_device<float>(kBytes);

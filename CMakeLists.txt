@@ -3,6 +3,7 @@ project(cuvet VERSION 0.1.0 DESCRIPTION "Names the cause of a CUDA program's gar
 
 option(CUVET_TESTS "Build the tests and benchmarks" ON)
 option(CUVET_WERROR "Treat compiler warnings as errors" OFF)
+set(CUVET_INJECTED_FLAGS "" CACHE STRING "A list of compiler flags for the preloaded libraries' own sources")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)

@@ -19,6 +19,7 @@ function(cuvet_make_injected target exports)
   set_target_properties(${target} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CUVET_LIB_DIR} LINK_DEPENDS ${exports})
   target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc
     LINKER:--version-script=${exports},--exclude-libs,ALL,--gc-sections,-z,defs,-z,now,-z,nodelete)
+  target_compile_options(${target} PRIVATE ${CUVET_INJECTED_FLAGS})
 endfunction()
 
 # cuvet_add_suite(NAME [LIBRARIES...]): a GoogleTest program of the .cpp files in the current folder.

@@ -6,11 +6,10 @@ set_target_properties(cuvet PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${CUVET_BIN_DIR} BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN/../lib/cuvet")
 # The older DT_RPATH, unlike DT_RUNPATH, also finds what the tarball's libraries need in their turn.
 target_link_options(cuvet PRIVATE LINKER:--disable-new-dtags)
-foreach(library IN ITEMS cuvet_interposer cuvet_cpu cuvet_cpu_audit)
-  if(TARGET ${library})
-    add_dependencies(cuvet ${library})
-  endif()
-endforeach()
+# These sanitizers cannot go inside a library that hooks malloc, so such a command borrows another build's libraries.
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=(address|thread)")
+  add_dependencies(cuvet cuvet_interposer cuvet_cpu)
+endif()
 
 # The manual page and the completion scripts come from the command's own table of options.
 function(generate_with_cuvet kind file)

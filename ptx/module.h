@@ -83,7 +83,6 @@ struct Instruction {
   std::vector<Operand> operands;
   Guard guard;
   uint32_t location = kNone;  // Function::locations[location]
-  uint32_t ptx_line = 0;
 
   static Instruction make(std::string mnemonic, std::vector<Operand> operands, Guard guard = {});
   static Instruction place_label(uint32_t label);

@@ -1,7 +1,7 @@
 #include "ptx/analysis/origins.h"
 
 #include <algorithm>
-#include <tuple>
+#include <utility>
 
 namespace cuvet::ptx {
 namespace {
@@ -21,9 +21,8 @@ bool keeps_address(const Operand& mask, Type type) {
 }
 
 bool merge(Origin& into, const Origin& from) {
-  const auto before = std::tuple(into.roots.size(), into.is_open, into.is_ambiguous);
+  const auto before = std::pair(into.roots.size(), into.is_open);
   into.is_open |= from.is_open;
-  into.is_ambiguous |= from.is_ambiguous;
   for (const Root& root : from.roots) {
     if (std::find(into.roots.begin(), into.roots.end(), root) != into.roots.end()) continue;
     if (into.roots.size() < Origin::kMaxRoots) {
@@ -32,7 +31,7 @@ bool merge(Origin& into, const Origin& from) {
       into.is_open = true;
     }
   }
-  return before != std::tuple(into.roots.size(), into.is_open, into.is_ambiguous);
+  return before != std::pair(into.roots.size(), into.is_open);
 }
 
 int64_t wrapping_sum(int64_t a, int64_t b) { return static_cast<int64_t>(static_cast<uint64_t>(a) + b); }
@@ -179,7 +178,7 @@ Origin Origins::origin_at(uint32_t at, uint32_t reg) const {
   if (derived.carriers == 0 && derived.strength != Strength::Number) return {{root_at(at, reg)}};
   const Opcode opcode = instruction.opcode;
   const bool is_choice = opcode == Opcode::Selp || opcode == Opcode::Min || opcode == Opcode::Max;
-  Origin origin{.is_ambiguous = !is_choice && derived.carriers == 0b110};
+  Origin origin;
   for (uint32_t i = 1; i < std::min<size_t>(instruction.operands.size(), 4); ++i) {
     if (derived.carriers >> i & 1) {
       merge(origin, of(instruction.operands[i]));

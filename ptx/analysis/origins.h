@@ -26,12 +26,10 @@ struct Root {
 struct Origin {
   static constexpr size_t kMaxRoots = 4;
 
-  std::vector<Root> roots;  // none for a plain number
+  // None for a plain number. Of several, some may be numbers, since in `a + b` either could have been the pointer.
+  std::vector<Root> roots;
   // There may be roots beyond those listed: there were too many, or some path gives a number other than null.
   bool is_open = false;
-  // Some of the roots may be numbers, since in `a + b` either could have been the pointer. Otherwise, where there are
-  // several, the value is derived from exactly one of them at a time.
-  bool is_ambiguous = false;
 
   // Null unless it is the only one.
   const Root* only_root() const { return roots.size() == 1 && !is_open ? roots.data() : nullptr; }

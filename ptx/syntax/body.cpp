@@ -57,7 +57,6 @@ class BodyParser {
 
   void append(Instruction instruction) {
     instruction.location = location_;
-    instruction.ptx_line = line_;
     function_.body.push_back(std::move(instruction));
   }
 

@@ -22,7 +22,7 @@ Module kernel_with(const std::string& body) {
                body + "}");
 }
 
-// Of the last instruction's address: its roots, "?" if it is open or ambiguous, and the argument that leads to it.
+// Of the last instruction's address: its roots, "?" if it is open, and the argument that leads to it.
 std::string trace(const std::string& body) {
   const Module module = kernel_with(body);
   const Function& kernel = module.functions[0];
@@ -38,13 +38,13 @@ std::string trace(const std::string& body) {
     if (const std::optional<uint32_t> offset = origins.argument_offset(root)) text += "@" + std::to_string(*offset);
     text += ' ';
   }
-  return text + (origin.is_open || origin.is_ambiguous ? "?" : "");
+  return text + (origin.is_open ? "?" : "");
 }
 
 TEST(Origins, FollowArithmetic) {
   EXPECT_EQ(trace("mul.wide.u32 %rd3, %r0, 4; add.s64 %rd4, %rd3, %rd2; st.u32 [%rd4+4], 0;"), "fields@24 ");
   EXPECT_EQ(trace("cvta.to.global.u64 %rd3, %rd1; add.s64 %rd4, %rd0, %rd3; st.global.u8 [%rd4], 0;"), "fields@16 ");
-  EXPECT_EQ(trace("add.s64 %rd4, %rd0, %rd1; st.u8 [%rd4], 0;"), "a@0 fields@16 ?");
+  EXPECT_EQ(trace("add.s64 %rd4, %rd0, %rd1; st.u8 [%rd4], 0;"), "a@0 fields@16 ");
   EXPECT_EQ(
       trace("mov.u64 %rd3, table; mad.wide.u32 %rd4, %r0, 4, %rd3; and.b64 %rd5, %rd4, -16; st.global.u8 [%rd5], 0;"),
       "table ");

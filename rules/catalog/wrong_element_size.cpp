@@ -15,7 +15,7 @@ std::string used_size(const SizeMistake& mistake) {
 class WrongElementSize : public SizeRule {
   using SizeRule::SizeRule;
 
-  bool takes(const SizeMistake& mistake) const override { return mistake.kind != Kind::Count; }
+  bool takes(const SizeMistake& mistake) const override { return !mistake.is_unscaled(); }
 
   std::string message(const SizeMistake& mistake) const override {
     const bool shared = mistake.sizes == SizeMistake::Sizes::SharedMemory;

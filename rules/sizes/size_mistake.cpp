@@ -1,6 +1,7 @@
 #include "rules/sizes/size_mistake.h"
 
 #include <algorithm>
+#include <charconv>
 
 #include "rules/evidence/wording.h"
 
@@ -30,6 +31,19 @@ bool is_sizeof_pointer(const SizeMistake& given, const CountHint& hint) {
   if (spelling.sizeofs.size() != 1 || !spelling.factors.empty()) return false;
   const SizeSpelling::Sizeof& used = spelling.sizeofs.front();
   return used.operand.ends_with('*') || (used.size == 0 && !used.operand.starts_with('*'));
+}
+
+// Whether the size is `n + k * sizeof(T)`, where `count` is n + k, or the same with a minus.
+bool scales_one_term(const SizeMistake& given, std::uint64_t count) {
+  const SizeSpelling& spelling = given.spelling;
+  if (spelling.sizeofs.size() != 1 || spelling.factors.size() != 1) return false;
+  const std::string& sum = spelling.factors.front();
+  const std::size_t product = sum.find("*sizeof"), sign = sum.find_last_of("+-", product);
+  if (product == std::string::npos || sign == std::string::npos) return false;
+  std::uint64_t term = 0;
+  if (std::from_chars(&sum[sign + 1], &sum[product], term).ptr != &sum[product]) return false;
+  const std::uint64_t excess = term * (given.element.size - 1);
+  return given.bytes == (sum[sign] == '+' ? count + excess : count - excess);
 }
 
 }  // namespace
@@ -96,12 +110,13 @@ std::optional<SizeMistake> fit(SizeMistake given, const std::vector<CountHint>& 
     const std::uint64_t count = hint.count;
     if (count == 0 || count * given.element.size <= given.bytes) return std::nullopt;
     if (count == given.bytes && given.spelling.sizeofs.empty()) return Kind::Count;
+    if (scales_one_term(given, count)) return Kind::OneTerm;
     if (is_sizeof_pointer(given, hint)) return Kind::Pointer;
     if (given.bytes % count == 0 && spelling_allows(given, given.bytes / count)) return Kind::Sizeof;
     return std::nullopt;
   };
   // The commonest mistake wins over a rarer one that another hint would allow.
-  for (const Kind kind : {Kind::Count, Kind::Pointer, Kind::Sizeof}) {
+  for (const Kind kind : {Kind::Count, Kind::OneTerm, Kind::Pointer, Kind::Sizeof}) {
     for (const CountHint& hint : hints) {
       if (kind_for(hint) != kind) continue;
       given.kind = kind;

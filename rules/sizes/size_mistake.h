@@ -21,6 +21,7 @@ struct SizeMistake {
     Sizeof,   // n * sizeof(other type)
     Pointer,  // sizeof(pointer), or of a vector
     Twice,    // n * sizeof(T) * sizeof(T)
+    OneTerm,  // n + 1 * sizeof(T)
   };
   enum class Sizes : std::uint8_t { Buffer, Transfer, SharedMemory };
 
@@ -35,6 +36,7 @@ struct SizeMistake {
   SizeSpelling spelling;
   Allocation* allocation = nullptr;  // the one that is too small, if any
 
+  bool is_unscaled() const { return kind == Kind::Count || kind == Kind::OneTerm; }
   std::uint64_t intended() const { return count * element.size; }
   std::uint64_t unit() const { return bytes / count; }
 };

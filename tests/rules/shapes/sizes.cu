@@ -67,6 +67,21 @@ SHAPE(managed_count, "count-not-bytes") {
   twice<<<2, 64>>>(x, N);
 }
 SHAPE(count_known_only_to_the_kernel, "count-not-bytes") { iota<<<4, 256>>>(on_device<int>(N)); }
+SHAPE(sum_without_parentheses, "-g count-not-bytes") {
+  double* x;
+  cudaMalloc(&x, N + 2 * sizeof(double));
+  ramp<<<4, 256>>>(x, N + 2);
+}
+SHAPE(difference_without_parentheses, "-g count-not-bytes") {
+  double* x;
+  cudaMalloc(&x, N - 1 * sizeof(double));
+  ramp<<<4, 256>>>(x, N - 1);
+}
+SHAPE(bytes_plus_spare_elements, "") {
+  double* x;
+  cudaMalloc(&x, 8 * N + 2 * sizeof(double));
+  ramp<<<4, 256>>>(x, N + 2);
+}
 SHAPE(count_of_structs, "count-not-bytes") { push<<<4, 256>>>(on_device<Body>(N), N); }
 SHAPE(upload_count_then_compute, "count-not-bytes") {
   std::vector<float> host(N);

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "interposer/calls/resolver.h"
+#include "interposer/memory/rounding.h"
 
 namespace cuvet {
 namespace {
@@ -13,9 +14,6 @@ constexpr int kWatchesPerStack = 3;
 constexpr std::size_t kMostWatches = 64;
 // Protecting a page takes time, so of a large buffer only the two ends are watched.
 constexpr std::uint64_t kEndSize = 256 << 10;
-
-Address round_down(Address address) { return address - address % PendingCopies::kPageSize; }
-Address round_up(Address address) { return round_down(address + PendingCopies::kPageSize - 1); }
 
 bool protect(Range pages, int access) {
   return mprotect(reinterpret_cast<void*>(pages.start), pages.end - pages.start, access) == 0;
@@ -114,9 +112,10 @@ void PendingCopies::watch(const CallEntered& call, const Pointer& host, std::uin
   // A system call on a protected page fails with no signal, so the pages must hold nothing but the copy's bytes.
   const Range copied{host.address, host.address + size};
   const bool to_the_end = copied.end == host.base + host.size && host.base % kPageSize == 0;
-  const Range pages{round_up(copied.start), to_the_end ? round_up(copied.end) : round_down(copied.end)};
+  const Range pages{round_up(copied.start, kPageSize),
+                    to_the_end ? round_up(copied.end, kPageSize) : round_down(copied.end, kPageSize)};
   if (pages.start >= pages.end) return;
-  const std::optional<Pointer> neighbour = cuda_allocations().find(round_up(copied.end) - 1);
+  const std::optional<Pointer> neighbour = cuda_allocations().find(round_up(copied.end, kPageSize) - 1);
   if (to_the_end && neighbour && !neighbour->freed && neighbour->base != host.base) return;
 
   std::vector<Range> parts = {pages};

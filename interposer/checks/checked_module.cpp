@@ -1,20 +1,14 @@
 #include "interposer/checks/checked_module.h"
 
-#include <cxxabi.h>
 #include <fnmatch.h>
 
 #include <algorithm>
 #include <cstdlib>
 
+#include "ptx/demangle.h"
+
 namespace cuvet::checks {
 namespace {
-
-std::string demangled(const std::string& name) {
-  if (!name.starts_with("_Z")) return name;
-  const std::unique_ptr<char, decltype(&std::free)> text(abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr),
-                                                         &std::free);
-  return text ? text.get() : name;
-}
 
 // "void ns::sum<int>(int*)" gives "ns::sum".
 std::string qualified_name(const std::string& signature) {
@@ -32,7 +26,7 @@ std::string qualified_name(const std::string& signature) {
 
 bool is_selected(const Policy& policy, const std::string& kernel) {
   if (policy.only_kernels.empty() && policy.skip_kernels.empty()) return true;
-  const std::string signature = demangled(kernel);
+  const std::string signature = ptx::demangle(kernel);
   const std::string qualified = qualified_name(signature);
   const std::string names[] = {kernel, signature, qualified, qualified.substr(qualified.rfind(':') + 1)};
   const auto any_matches = [&](const std::vector<std::string>& globs) {

@@ -7,15 +7,13 @@
 #include <vector>
 
 #include "interposer/events.h"
+#include "interposer/memory/rounding.h"
 #include "ptx/rewrite/protocol.h"
 
 namespace cuvet::checks {
 
 constexpr std::uint64_t kPageBytes = std::uint64_t{1} << ptx::protocol::kPageBits;
 constexpr std::uint64_t kGranuleBytes = std::uint64_t{1} << ptx::protocol::kGranuleBits;
-
-constexpr std::uint64_t round_down(std::uint64_t value, std::uint64_t step) { return value / step * step; }
-constexpr std::uint64_t round_up(std::uint64_t value, std::uint64_t step) { return round_down(value + step - 1, step); }
 
 struct Span {
   Address begin = 0, end = 0;

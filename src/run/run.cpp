@@ -139,6 +139,11 @@ class Run {
     } else {
       result_.signal = WTERMSIG(status);
     }
+    // A run that failed is no clean pass, and its status must not depend on how far a kernel had come.
+    if (result_.exit_code == 0 && !result_.abandoned_kernels.empty()) {
+      add_gap(result_, {fmt::format("a process ended before kernel `{}` did; call cudaDeviceSynchronize first",
+                                    *result_.abandoned_kernels.begin())});
+    }
     if (const std::string obstacle = process_count_ == 0 ? preload_obstacle(request_.command[0]) : "";
         !obstacle.empty()) {
       add_gap(result_, {fmt::format("cuvet cannot be loaded into `{}`, because {}", request_.command[0], obstacle)});

@@ -54,6 +54,7 @@ struct RunResult {
   bool timed_out = false;
   bool stopped = false;                      // by on_finding
   std::vector<std::string> running_kernels;  // at the timeout
+  std::set<std::string> abandoned_kernels;   // on the CPU device, those whose process was gone before they ended
   std::vector<ProcessFinding> findings;      // all, also those that on_finding got
   std::uint64_t cuda_calls = 0;
   std::uint64_t dropped_accesses = 0;

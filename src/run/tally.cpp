@@ -27,6 +27,10 @@ void Tally::observe(const Event& event) {
     if (result_.device_name.empty()) result_.device_name = device->name;
   } else if (const auto* gap = std::get_if<Gap>(&event)) {
     add_gap(result_, *gap);
+  } else if (const auto* started = std::get_if<ProcessStarted>(&event)) {
+    on_cpu_device_ = started->device == DeviceKind::Cpu;
+  } else if (std::holds_alternative<ReachedExit>(event)) {
+    reached_exit_ = true;
   }
 }
 
@@ -110,6 +114,10 @@ std::vector<std::string> Tally::running_kernels() {
 }
 
 void Tally::finish() {
+  // Only the CPU device tells of each kernel's end at once. In exit(), it waits for them.
+  if (on_cpu_device_ && !reached_exit_) {
+    for (std::string& name : running_kernels()) result_.abandoned_kernels.insert(std::move(name));
+  }
   if (result_.timeline.size() == kTracedKernels && operations_ > on_timeline_)
     result_.timeline_omitted += operations_ - on_timeline_;
   for (const auto& [id, kernel] : kernels_) {

@@ -51,6 +51,7 @@ class Tally {
   std::vector<Call> open_calls_;                    // at most one for each thread
   std::uint64_t operations_ = 0, on_timeline_ = 0;  // a graph launch counts as one operation
   CallId device_idle_since_ = 0;
+  bool on_cpu_device_ = false, reached_exit_ = false;
   std::unordered_map<StreamId, CallId> stream_idle_since_;
   std::map<StreamId, std::uint32_t> stream_numbers_ = {{kLegacyStream, 0}};
 };

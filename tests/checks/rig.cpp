@@ -22,7 +22,7 @@ Address Rig::allocate(std::uint64_t bytes) {
   Address address = start;
   for (const auto& [base, size] : taken) {
     if (base - address >= bytes) break;
-    address = checks::round_up(base + size, checks::kGranuleBytes);
+    address = round_up(base + size, checks::kGranuleBytes);
   }
   if (bytes > start + kMemoryBytes - address) return 0;
   taken[address] = bytes;

@@ -116,6 +116,22 @@ TEST(Device, UncheckedKernelCannotWriteToTheHost) {
   expect_output(on_cpu({"--skip-kernel", "wild", edges(), "wild"}), "passed intact\n");
 }
 
+TEST(Device, FaultThatNobodyWaitedForIsNoCleanPass) {
+  for (const char* ending : {"trap-and-return", "trap-and-reset"}) {
+    const Outcome outcome = on_cpu({edges(), ending});
+    EXPECT_EQ(outcome.status, kCuvetFailed) << ending;
+    EXPECT_THAT(outcome.err, HasSubstr("a kernel stopped early with cudaErrorLaunchFailure"));
+  }
+}
+
+TEST(Device, KernelThatIsCutShortIsNoCleanPass) {
+  const Outcome outcome = on_cpu({edges(), "launch-and-_exit", "0"});
+  EXPECT_EQ(outcome.status, kCuvetFailed);
+  EXPECT_THAT(outcome.err, HasSubstr("a process ended before kernel `endless` did"));
+  EXPECT_EQ(on_cpu({edges(), "launch-and-_exit", "3"}).status, 3);
+  expect_output(on_cpu({edges(), "wait-and-_exit"}), "from the kernel\n");
+}
+
 TEST(Refusal, NamesTheInstructionAndKernel) {
   expect_refusal({edges(), "instruction"}, AllOf(HasSubstr("wgmma.fence"), HasSubstr("tensor()")));
 }

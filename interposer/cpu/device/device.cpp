@@ -6,8 +6,10 @@
 #include <cstdio>
 #include <cstring>
 
+#include "interposer/calls/error_names.h"
 #include "interposer/calls/recorder.h"
 #include "interposer/cpu/device/properties.h"
+#include "ptx/demangle.h"
 
 namespace cuvet::cpu {
 namespace {
@@ -38,14 +40,14 @@ cudaError_t error_of(const LaunchResult& result, const Kernel& kernel) {
     case Outcome::Trap:
       return cudaErrorLaunchFailure;
     case Outcome::Deadlock:
-      refuse("the kernel " + readable_name(kernel.name) + " to its end, because its threads wait for each other",
+      refuse("the kernel " + ptx::demangle(kernel.name) + " to its end, because its threads wait for each other",
              "make every thread of a block reach the same barriers");
     case Outcome::Unsupported:
       break;
   }
   std::string what = result.message;
   if (what.ends_with(kernel.name)) {
-    what.replace(what.size() - kernel.name.size(), kernel.name.size(), "the kernel " + readable_name(kernel.name));
+    what.replace(what.size() - kernel.name.size(), kernel.name.size(), "the kernel " + ptx::demangle(kernel.name));
   }
   refuse(what);
 }
@@ -121,6 +123,7 @@ void Device::query(const std::vector<Marker>& markers) {
 void Device::reset() {
   for (const Marker& marker : streams.all_pending()) marker.wait();
   collect();
+  publish_unseen_fault();
   streams.destroy_all();
   events.clear();
   graphs.clear();
@@ -142,6 +145,14 @@ void Device::finish_at_exit() {
         Gap{"the program ended while the device was still at work; call cudaDeviceSynchronize first"});
   }
   collect();
+  publish_unseen_fault();
+}
+
+// No call has failed with it, so nothing else says that the rest of the queued work never ran.
+void Device::publish_unseen_fault() const {
+  if (fault_ == sticky_error_) return;
+  cuvet_recorder()->publish(Gap{std::string("a kernel stopped early with ") + runtime_error_name(fault_) +
+                                ", and the program never waited for it; check cudaDeviceSynchronize after it"});
 }
 
 void Device::collect() {

@@ -58,6 +58,7 @@ class Device final : private Services {
   void collect();
   void deliver_output();
   void finish_at_exit();
+  void publish_unseen_fault() const;
 
   DeviceAddress allocate_variable(std::string_view name, VariableSpace space, std::size_t size,
                                   std::size_t alignment) override;

@@ -1,7 +1,5 @@
 #include "interposer/cpu/device/modules.h"
 
-#include <cxxabi.h>
-
 #include <algorithm>
 #include <cstring>
 #include <utility>
@@ -9,6 +7,7 @@
 #include "interposer/calls/recorder.h"
 #include "interposer/cpu/device/failure.h"
 #include "interposer/cpu/device/properties.h"
+#include "ptx/demangle.h"
 #include "ptx/parser.h"
 
 namespace cuvet::cpu {
@@ -70,12 +69,6 @@ void remember_initial_value(LoadedModule::Symbol& symbol) {
 
 }  // namespace
 
-std::string readable_name(const std::string& mangled) {
-  const std::unique_ptr<char, void (*)(void*)> name(abi::__cxa_demangle(mangled.c_str(), nullptr, nullptr, nullptr),
-                                                    std::free);
-  return name != nullptr && mangled.starts_with("_Z") ? name.get() : mangled;
-}
-
 LoadedKernel* Modules::kernel(const void* handle) {
   const RegisteredName* registered = Registry::instance().kernel(handle);
   if (registered == nullptr) return nullptr;
@@ -86,7 +79,7 @@ LoadedKernel* Modules::kernel(const void* handle) {
   kernel.registered = registered;
   kernel.module = &module;
   kernel.code = module.program ? module.program->kernel(registered->name) : nullptr;
-  if (kernel.code == nullptr) refuse_missing_code(module, "the kernel " + readable_name(registered->name));
+  if (kernel.code == nullptr) refuse_missing_code(module, "the kernel " + ptx::demangle(registered->name));
   set_parameters(kernel);
   set_resources(kernel);
   return &kernel;
@@ -111,7 +104,7 @@ void Modules::bind_managed_variables(const RegisteredImage& image) {
 std::optional<Allocation> Modules::variable(const RegisteredImage& image, const std::string& name) {
   const std::lock_guard lock(mutex_);
   const LoadedModule& module = module_for(image);
-  if (!module.program) refuse_missing_code(module, "code that uses the variable " + readable_name(name));
+  if (!module.program) refuse_missing_code(module, "code that uses the variable " + ptx::demangle(name));
   const Variable* found = module.program->variable(name);
   return found != nullptr ? memory_.find(found->address) : std::nullopt;
 }

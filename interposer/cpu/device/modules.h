@@ -75,6 +75,4 @@ class Modules {
   LoadedModule* loading_ = nullptr;
 };
 
-std::string readable_name(const std::string& mangled);
-
 }  // namespace cuvet::cpu

@@ -6,10 +6,9 @@
 #include <set>
 
 #include "interposer/events.h"
+#include "interposer/memory/rounding.h"
 
 namespace cuvet::cpu {
-
-constexpr std::size_t round_up(std::size_t size, std::size_t step) { return (size + step - 1) / step * step; }
 
 // Hands out parts of the ranges that it is given: the lowest of those that fit best. Not thread-safe.
 class RangeAllocator {

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "interposer/cpu/executor/executor.h"
+#include "interposer/memory/rounding.h"
 
 namespace cuvet::cpu {
 
@@ -24,8 +25,6 @@ template <typename Visit>
 void for_each_lane(Lanes lanes, Visit visit) {
   for (; lanes != 0; lanes &= lanes - 1) visit(static_cast<unsigned>(std::countr_zero(lanes)));
 }
-
-constexpr uint64_t round_up(uint64_t value, uint64_t step) { return (value + step - 1) / step * step; }
 
 // A slot holds one register of a whole warp: a mask of lanes, or an array of 32-bit or of 64-bit values. Narrower
 // values lie in words whose upper bits mean nothing.

@@ -2,6 +2,7 @@
 
 #include <cuda.h>
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include <cstdio>
 #include <string>
@@ -9,6 +10,10 @@
 __global__ void greet() { printf("from the kernel\n"); }
 __global__ void tensor() { asm volatile("wgmma.fence.sync.aligned;"); }
 __global__ void wild(int* address) { *address = 1; }
+__global__ void trap() { __trap(); }
+__global__ void endless() {
+  for (;;) __nanosleep(1000);
+}
 
 template <typename Function>
 Function* look_up(const char* library, const char* name) {
@@ -37,6 +42,10 @@ int main(int, char** argv) {
   }
   if (what == "source") cudaMemcpyAsync(device, reinterpret_cast<void*>(0x100000), sizeof(int), cudaMemcpyHostToDevice);
   if (what == "wild") wild<<<1, 1>>>(reinterpret_cast<int*>(argv));
+  if (what == "trap-and-return") return trap<<<1, 1>>>(), 0;
+  if (what == "trap-and-reset") return trap<<<1, 1>>>(), cudaDeviceReset();
+  if (what == "launch-and-_exit") endless<<<1, 1>>>(), _exit(argv[2][0] - '0');
+  if (what == "wait-and-_exit") greet<<<1, 1>>>(), cudaFree(device), _exit(0);
   cudaDeviceSynchronize();
   cudaFree(device);
   std::printf("passed %s\n", argv[0] != nullptr && argv[0][0] == '/' ? "intact" : "corrupted");

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdarg>
 #include <cstdlib>
 #include <string>
 #include <string_view>
@@ -69,6 +70,20 @@ int with_own_variables(Strings given, Start start) {
   return start(variables);
 }
 
+// Calls `start` with the arguments up to the null one as an array, and leaves `rest` just after that.
+template <typename Start>
+int with_listed_arguments(const char* first, va_list rest, Start start) {
+  va_list ahead;
+  va_copy(ahead, rest);
+  std::size_t count = 1;
+  for (const char* next = first; next != nullptr; next = va_arg(ahead, const char*)) ++count;
+  va_end(ahead);
+  auto** const arguments = static_cast<char**>(alloca(count * sizeof(char*)));
+  arguments[0] = const_cast<char*>(first);
+  for (std::size_t i = 1; i < count; ++i) arguments[i] = va_arg(rest, char*);
+  return start(arguments);
+}
+
 }  // namespace
 
 CUVET_EXPORT int execve(const char* path, Strings arguments, Strings variables) noexcept {
@@ -81,6 +96,31 @@ CUVET_EXPORT int execvpe(const char* name, Strings arguments, Strings variables)
 
 CUVET_EXPORT int execv(const char* path, Strings arguments) noexcept { return execve(path, arguments, environ); }
 CUVET_EXPORT int execvp(const char* name, Strings arguments) noexcept { return execvpe(name, arguments, environ); }
+
+CUVET_EXPORT int execl(const char* path, const char* first, ...) noexcept {
+  va_list rest;
+  va_start(rest, first);
+  const int result = with_listed_arguments(first, rest, [&](Strings all) { return execv(path, all); });
+  va_end(rest);
+  return result;
+}
+
+CUVET_EXPORT int execlp(const char* name, const char* first, ...) noexcept {
+  va_list rest;
+  va_start(rest, first);
+  const int result = with_listed_arguments(first, rest, [&](Strings all) { return execvp(name, all); });
+  va_end(rest);
+  return result;
+}
+
+CUVET_EXPORT int execle(const char* path, const char* first, ...) noexcept {
+  va_list rest;
+  va_start(rest, first);
+  const int result =
+      with_listed_arguments(first, rest, [&](Strings all) { return execve(path, all, va_arg(rest, Strings)); });
+  va_end(rest);
+  return result;
+}
 
 CUVET_EXPORT int posix_spawn(pid_t* child, const char* path, const posix_spawn_file_actions_t* actions,
                              const posix_spawnattr_t* attributes, Strings arguments, Strings variables) {

@@ -106,6 +106,11 @@ TEST(Run, NeedsNoTemporaryFolderOrCache) {
   EXPECT_THAT(run.rules(), ElementsAre("memset-as-int"));
 }
 
+TEST(Run, FollowsAnExecWithListedArguments) {
+  const Checked run("execle", {unruly()}, {{"KEPT", "LD_LIBRARY_PATH=" + library_path()}});
+  EXPECT_THAT(run.rules(), ElementsAre("memset-as-int")) << run.outcome.err;
+}
+
 TEST(Run, KeepsTheProgramsOwnPreload) {
   const Checked run("", {"sh", "-c", "grep -c libm.so /proc/$$/maps; " + unruly()}, {{"LD_PRELOAD", "libm.so.6"}});
   EXPECT_GT(std::stoi(run.outcome.out), 0);

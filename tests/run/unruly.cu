@@ -100,6 +100,10 @@ AroundMain around_main;
 
 int main(int, char** argv) {
   if (mode_is("constructor") || mode_is("destructor")) return 0;
+  if (mode_is("execle")) {
+    const char* const own_environment[] = {"MODE=_exit", std::getenv("KEPT"), nullptr};
+    return execle(argv[0], argv[0], "one", "two", nullptr, own_environment);
+  }
   if (mode_is("close")) return close_everything(), 0;
   if (mode_is("daemon") && daemon(0, 0) != 0) return 1;
   if (mode_is("chdir") && (chdir("/") != 0 || clearenv() != 0)) return 1;

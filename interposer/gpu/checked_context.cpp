@@ -1,6 +1,7 @@
 #include "interposer/gpu/checked_context.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <shared_mutex>
@@ -117,6 +118,23 @@ CUresult CheckedContext::wait_as_free_does() {
   // During a capture the two calls differ, in ways that depend on its mode.
   const Address stand_in = any_capture_began() ? allocate(1) : 0;
   return stand_in != 0 ? CUVET_DRIVER(cuMemFree)(stand_in) : CUVET_DRIVER(cuCtxSynchronize)();
+}
+
+bool CheckedContext::poll_until_idle(std::chrono::steady_clock::time_point deadline, CUresult& result) {
+  unsigned long long id = 0;
+  result = CUVET_DRIVER(cuCtxGetId)(handle_, &id);
+  // The last release of a primary context destroys it unseen. Drivers before 12.5 cannot be polled.
+  if (result != CUDA_SUCCESS || id != id_ || CUVET_DRIVER(cuCtxRecordEvent) == nullptr) return true;
+  const Entered entered(handle_);
+  CUevent idle = nullptr;
+  result = CUVET_DRIVER(cuEventCreate)(&idle, CU_EVENT_DISABLE_TIMING);
+  if (result == CUDA_SUCCESS) result = CUVET_DRIVER(cuCtxRecordEvent)(handle_, idle);
+  if (result != CUDA_SUCCESS) return true;
+  while ((result = CUVET_DRIVER(cuEventQuery)(idle)) == CUDA_ERROR_NOT_READY) {
+    if (std::chrono::steady_clock::now() > deadline) return false;
+    usleep(100);
+  }
+  return true;
 }
 
 void CheckedContext::deepen_stack() {

@@ -1,8 +1,12 @@
 #include "interposer/gpu/checked_driver.h"
 
+#include <cstdlib>
+
+#include "interposer/calls/error_names.h"
 #include "interposer/gpu/checked_context.h"
 #include "interposer/gpu/checked_launch.h"
 #include "interposer/gpu/checked_memory.h"
+#include "interposer/host/session.h"
 #include "interposer/host/thread_state.h"
 
 namespace cuvet::gpu {
@@ -27,9 +31,32 @@ CUresult run_wait(const DriverCall& call) {
   return result;
 }
 
-}  // namespace
+bool is_kernel_fault(CUresult result) {
+  return result == CUDA_ERROR_ILLEGAL_ADDRESS || result == CUDA_ERROR_ASSERT ||
+         (result >= CUDA_ERROR_HARDWARE_STACK_ERROR && result <= CUDA_ERROR_LAUNCH_FAILED);
+}
 
-CUresult run_checked(DriverCall& call) {
+std::atomic<bool> program_saw_fault;
+
+// A program may return without waiting for its last kernels, whose checks would then race with its end.
+void await_kernels() {
+  if (!session_connected() || program_saw_fault) return;
+  const InsideCuvet inside;
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(10);
+  CheckedContext::for_each([&](CheckedContext& context) {
+    CUresult result = CUDA_SUCCESS;
+    if (!context.poll_until_idle(deadline, result)) {
+      publish_event(Gap{"a kernel was still running 10 seconds after the program's end; wait for it before returning"});
+    } else if (is_kernel_fault(result)) {
+      publish_event(Gap{std::string("a kernel that the program never waited for ended with ") +
+                        driver_error_name(result) + "; call cudaDeviceSynchronize before returning"});
+    } else if (result == CUDA_SUCCESS) {
+      context.checks().drain();
+    }
+  });
+}
+
+CUresult run_operation(DriverCall& call) {
   if (!call.record) {
     if (const std::optional<CUresult> result = run_memory_query(call)) return *result;
     if (const std::optional<CUresult> result = run_code_query(call)) return *result;
@@ -45,6 +72,18 @@ CUresult run_checked(DriverCall& call) {
   if (std::holds_alternative<Wait>(operation)) return run_wait(call);
   if (std::holds_alternative<Reset>(operation)) CheckedContext::close(reinterpret_cast<CUcontext>(this_thread.context));
   return call.forward();
+}
+
+}  // namespace
+
+CUresult run_checked(DriverCall& call) {
+  if (call.kernel != nullptr && call.kernel->checked != nullptr) {
+    // So late, it runs before the runtime's and the driver's own handlers.
+    [[maybe_unused]] static const int registered = std::atexit(await_kernels);
+  }
+  const CUresult result = run_operation(call);
+  if (is_kernel_fault(result)) program_saw_fault = true;
+  return result;
 }
 
 }  // namespace cuvet::gpu

@@ -116,8 +116,9 @@ class MemsetAsInt : public Rule {
         (is_pattern(value) && !written_as_number && !truncated)) {
       return;
     }
-    // A float, or one field or variable, is not set to a byte pattern by design.
-    if (truncated || (fill.declared.size == fill.bytes && fill.declared.kind != Type::Kind::Unsigned)) {
+    // A float, or one field or variable, is not set to a byte pattern by design, unless it is a flag.
+    const bool may_be_flag = value == 1 && fill.declared.kind != Type::Kind::Float;
+    if (truncated || (fill.declared.size == fill.bytes && fill.declared.kind != Type::Kind::Unsigned && !may_be_flag)) {
       describe(fill, fill.declared);
     } else if (call.succeeded()) {
       keep(fill);

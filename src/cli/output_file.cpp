@@ -1,11 +1,13 @@
 #include "src/cli/output_file.h"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <cstdlib>
+#include <fstream>
 #include <system_error>
 
 namespace cuvet {
@@ -45,6 +47,10 @@ OutputFile::OutputFile(fs::path name) : name_(std::move(name)), target_(name_), 
   if (!name_.has_filename() || fs::is_directory(name_, error)) fail(EISDIR);
   if (access(name_.c_str(), W_OK) != 0 && (errno != ENOENT || !replaceable_)) fail(errno);
   if (!replaceable_) return;
+  // With its file name forgotten, as in `cuvet --json ./app input`, the option takes the program's.
+  if (std::string start(SELFMAG, 0); std::ifstream(name_).read(start.data(), SELFMAG) && start == ELFMAG) {
+    throw std::runtime_error(name_.string() + " is a program, so no report is written over it");
+  }
   target_ = fs::weakly_canonical(fs::absolute(name_), error);
   if (error) fail(error.value());
   if (const Draft trial(target_); !trial.descriptor) fail(errno);

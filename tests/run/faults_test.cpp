@@ -128,6 +128,15 @@ TEST(Run, ChecksAChildThatIsGivenAnotherEnvironment) {
   }
 }
 
+TEST(Run, NeverWritesAReportOverAProgram) {
+  const TempDir folder;
+  std::filesystem::copy(unruly(), folder / "app");
+  const Outcome outcome = run_cuvet({"--json", "./app", "true"}, {folder.path()});
+  EXPECT_EQ(outcome.status, 125);
+  EXPECT_THAT(outcome.err, HasSubstr("./app is a program"));
+  EXPECT_EQ(read_file(folder / "app"), read_file(unruly()));
+}
+
 TEST(Run, AStaticProgramIsNoCleanPass) {
   const TempDir folder;
   write_file(folder / "static.cpp", "int main() {}");

@@ -89,7 +89,9 @@ Verdict Judge::decide_unlisted(const Question& question, const ptx::Site& site) 
   }
 
   const Pointer source = origin_of(question);
-  if (source.allocation != 0 && !source.freed) return {Kind::OutOfBounds};
+  // The recorder counts a stream-ordered free from its call, though the stream has yet to get there.
+  const bool source_lives = !source.freed || ranges_.find_retired(question.origin, 1);
+  if (source.allocation != 0 && source_lives) return {Kind::OutOfBounds};
   if (target.freed || source.freed) {
     // The driver may have put a module's data where a block was that has left the quarantine. No argument points there.
     const bool may_be_reused = target.kind == MemoryKind::Device && (site.loaded || site.argument_offset < 0);

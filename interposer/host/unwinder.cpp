@@ -3,6 +3,8 @@
 #define UNW_LOCAL_ONLY
 #include <libunwind.h>
 
+#include <cstring>
+
 #include "interposer/host/next_function.h"
 #include "interposer/host/session.h"
 #include "interposer/memory/host_memory.h"
@@ -24,15 +26,16 @@ std::atomic<const Unwinder*> unwinder;
 int access_memory(unw_addr_space_t /*space*/, unw_word_t address, unw_word_t* value, int write, void* /*cursor*/) {
   constexpr Address kPageSize = 4096;
   static thread_local std::array<Address, 16> readable_pages;
-  auto* word = reinterpret_cast<unw_word_t*>(address);
+  // Where libunwind has to guess a frame, the address is any number: the word may be misaligned and span two pages.
+  void* word = reinterpret_cast<void*>(address);
   if (write != 0) {
-    *word = *value;
+    std::memcpy(word, value, sizeof *value);
     return 0;
   }
   const Address page = address / kPageSize;
   Address& known = readable_pages[page % readable_pages.size()];
-  if (page != 0 && page == known) {
-    *value = *word;
+  if (page != 0 && page == known && address % kPageSize <= kPageSize - sizeof *value) {
+    std::memcpy(value, word, sizeof *value);
   } else if (read_safely(address, value, sizeof *value) == sizeof *value) {
     known = page;
   } else {

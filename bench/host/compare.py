@@ -34,9 +34,9 @@ WORKLOADS = [
     Workload("graph", "Replay of a graph of 20 kernels", 2000, 20),
     Workload("host-malloc", "`malloc`-heavy host code, one thread", 300000),
     Workload("host-malloc-8", "`malloc`-heavy host code, eight threads", 300000),
-    Workload("torch", "PyTorch training step", 8, 8, [sys.executable, str(HERE / "training_step.py")]),
     Workload("start-up", "Start-up", 0),
     Workload("child", "A child that never uses CUDA", 100, 1, [sys.executable, str(HERE / "spawn_children.py")]),
+    Workload("torch", "PyTorch training step", 8, 8, [sys.executable, str(HERE / "training_step.py")]),
 ]
 
 

@@ -66,7 +66,7 @@ INSTANTIATE_TEST_SUITE_P(, UnrulyProgram,
                          testing::Values(Ending{"segfault", SIGSEGV}, Ending{"abort", SIGABRT}, Ending{"_exit", 0},
                                          Ending{"kill", SIGKILL}, Ending{"overflow", SIGSEGV}, Ending{"fork", 0},
                                          Ending{"exec", 0}, Ending{"daemon", 0}, Ending{"close", 0}, Ending{"chdir", 0},
-                                         Ending{"constructor", 0}, Ending{"destructor", 0}),
+                                         Ending{"constructor", 0}, Ending{"destructor", 0}, Ending{"wild_frame", 0}),
                          [](const auto& ending) { return ending.param.mode; });
 
 TEST(Run, TheProgramsOwnFaultHandlerStillRuns) {

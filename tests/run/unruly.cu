@@ -1,5 +1,6 @@
 // Makes one mistake, and does whatever its argument names to the process around it.
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -10,6 +11,19 @@
 #include <cstring>
 #include <thread>
 #include <vector>
+
+// Has no unwind table, so an unwinder can only follow the frame pointer.
+extern "C" void call_with_frame_pointer(void (*function)(), const char* frame);
+asm(R"(
+  .pushsection .text
+call_with_frame_pointer:
+  push %rbp
+  mov %rsi, %rbp
+  call *%rdi
+  pop %rbp
+  ret
+  .popsection
+)");
 
 namespace {
 
@@ -83,6 +97,15 @@ void close_everything() {
   }
 }
 
+// The frame's first word can be read. Its second, the return address, runs on into a page that cannot.
+void call_with_wild_frame_pointer() {
+  constexpr size_t kPage = 4096;
+  alignas(kPage) char pages[2 * kPage] = {};
+  if (mprotect(pages + kPage, kPage, PROT_NONE) != 0) std::abort();
+  call_with_frame_pointer(harmless_call, pages + kPage - 12);
+  if (mprotect(pages + kPage, kPage, PROT_READ | PROT_WRITE) != 0) std::abort();
+}
+
 void scribble(int byte) {
   FILE* maps = std::fopen("/proc/self/maps", "r");
   for (char line[512]; std::fgets(line, sizeof line, maps) != nullptr;) {
@@ -112,6 +135,7 @@ int main(int, char** argv) {
   if (mode_is("handler-after")) install_handler();
   if (mode_is("handler-before") || mode_is("handler-after")) return read_device_memory();
   if (mode_is("scribble-ones") || mode_is("scribble-zeros")) return scribble(mode_is("scribble-ones") ? 0xff : 0), 0;
+  if (mode_is("wild_frame")) call_with_wild_frame_pointer();
   if (mode_is("fork")) fork_while_others_work();
   if (mode_is("threads")) {
     std::vector<std::thread> threads;

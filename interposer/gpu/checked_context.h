@@ -45,8 +45,7 @@ class CheckedContext final : public checks::Device {
   CUresult refusal_to_allocate();
   // As cuMemFree does before it frees, with the same errors.
   CUresult wait_as_free_does();
-  // At exit: true once all work has ended, false if `deadline` comes first. Unlike a synchronisation, it does not print
-  // what kernels have given to printf. `result` is the work's.
+  // At exit: true once all work has ended, false if `deadline` comes first. `result` is the work's.
   bool poll_until_idle(std::chrono::steady_clock::time_point deadline, CUresult& result);
   // Checked functions have larger frames, so recursion gets a multiple of the stack that the program asks for.
   void deepen_stack();

@@ -5,6 +5,7 @@
 #include "interposer/calls/describe.h"
 #include "interposer/gpu/driver.h"
 #include "interposer/gpu/hook_rows.h"
+#include "interposer/gpu/kernel_trace.h"
 #include "interposer/gpu/kernels.h"
 #include "interposer/gpu/open_calls.h"
 #include "interposer/host/thread_state.h"
@@ -191,6 +192,7 @@ CUVET_HOOK_SINCE(cuGraphAddNode, 12020, set_any_node<4>)
 CUVET_HOOK_SINCE(cuGraphAddNode_v2, 12030, set_any_node<5>)
 CUVET_HOOK_SINCE(cuGraphNodeSetParams, 12020, set_any_node<1>)
 CUVET_HOOK_SINCE(cuGraphExecNodeSetParams, 12020, set_any_node<2>)
+CUVET_HOOK_SINCE(cuGraphConditionalHandleCreate, 12030, end_kernel_trace_for_conditional)
 CUVET_HOOK_TWINS(cuStreamBeginCapture_v2, _ptsz, note_capture)
 CUVET_HOOK_SINCE(cuStreamBeginCapture, 10000, note_capture)
 CUVET_HOOK_SINCE(cuStreamBeginCapture_ptsz, 10000, note_capture)

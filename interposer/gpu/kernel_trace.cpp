@@ -88,6 +88,8 @@ void stop_kernel_trace() {
   flush();
 }
 
+void end_kernel_trace_for_conditional() { disable(); }
+
 void bound_kernel_trace() {
   if (enabled.load(std::memory_order_relaxed) && (++launched > kTracedKernels || traced >= kTracedKernels)) disable();
 }

@@ -8,6 +8,9 @@ namespace cuvet::gpu {
 
 void start_kernel_trace();
 void stop_kernel_trace();
+// Before a graph gets a conditional node. The trace rebuilds such nodes' bodies, and is suspected of running the wrong
+// one when the GPU is shared.
+void end_kernel_trace_for_conditional();
 // After each successful launch: stops it once it has seen kTracedKernels. At exit CUPTI would crash on that.
 void bound_kernel_trace();
 

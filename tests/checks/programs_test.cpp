@@ -25,7 +25,7 @@ TEST(Matrix, HasEveryBadAccessFoundAndEveryGoodOnePassed) {
 
 TEST(Matrix, KeepsItsOriginsThroughTheCallsOfADebugBuild) {
   const Outcome outcome =
-      run({CUVET_SOURCE_DIR "/testcases/matrix/tabulate.py", CUVET_COMMAND,
+      run({std::string(CUVET_SOURCE_DIR) + "/testcases/matrix/tabulate.py", CUVET_COMMAND,
            compile_cuda("testcases/matrix/matrix.cu", {"-G", "-arch=sm_90"}), "--actions", "atomic"});
   EXPECT_EQ(outcome.status, 0) << outcome.out << outcome.err;
 }

@@ -62,9 +62,11 @@ struct Policy {
 
 // ---- Pointers
 
+constexpr Address kNullEnd = 64 << 10;
+
 enum class MemoryKind : std::uint8_t {
   Unknown,  // nothing is mapped there, or, in a Word, nothing that the address map knows
-  Null,     // the first 64 KiB
+  Null,     // below kNullEnd
   Device,
   DeviceHeap,  // from malloc in a kernel; on a GPU no call announces it, and it shows as Reserved or Unknown
   Managed,
@@ -150,7 +152,6 @@ struct Region {
   // In a copy to or from a symbol, what the program gave as the symbol. `pointer` is Unknown if CUDA did not accept it.
   bool named = false;
   Pointer symbol;
-  std::uint64_t symbol_offset = 0;
 
   // From the first byte touched to just past the last.
   std::uint64_t span(const Extent& extent) const {

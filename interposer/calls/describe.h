@@ -52,7 +52,7 @@ inline Region array() { return {.opaque = true}; }
 // `device` is where the symbol lives, or null if that is not known.
 inline Region symbol(const void* given, std::size_t offset, const void* device) {
   const Pointer start{.address = device != nullptr ? at(device).address + offset : 0};
-  return {.pointer = start, .named = true, .symbol = at(given), .symbol_offset = offset};
+  return {.pointer = start, .named = true, .symbol = at(given)};
 }
 
 inline Region pitched(const cudaPitchedPtr& memory, cudaPos first = {}) {

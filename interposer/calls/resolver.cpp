@@ -13,7 +13,6 @@ extern "C" void* __libc_stack_end;
 namespace cuvet {
 namespace {
 
-constexpr Address kNullEnd = 64 << 10;
 constexpr Address kUserSpaceEnd = Address{1} << 47;
 
 // Arrays of 64-bit integers are full of words in the range of addresses; a few misses show that this is one.

@@ -1,11 +1,10 @@
 #include "src/debuginfo/names.h"
 
-#include <cxxabi.h>
 #include <fmt/format.h>
 
 #include <cctype>
-#include <cstdlib>
-#include <memory>
+
+#include "ptx/demangle.h"
 
 namespace cuvet::debuginfo {
 namespace {
@@ -58,11 +57,7 @@ std::string_view trim(std::string_view text) {
 
 std::string demangle(std::string_view symbol) {
   // What follows is a symbol version, or the compiler's mark on a copy (".cold", ".isra.0").
-  std::string name(symbol.substr(0, symbol.find_first_of("@.")));
-  if (!name.starts_with("_Z")) return name;
-  const std::unique_ptr<char, void (*)(void*)> plain(abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr),
-                                                     std::free);
-  if (plain) name = plain.get();
+  std::string name = ptx::demangle(std::string(symbol.substr(0, symbol.find_first_of("@."))));
   erase_all(name, "(anonymous namespace)::");
   erase_all(name, "[abi:cxx11]");
   return name;

@@ -8,7 +8,6 @@ namespace {
 constexpr int kMaxHops = 3;  // a closure, the `this` in it, and a pointer there
 constexpr std::size_t kMaxPointers = 4096;
 constexpr std::uint64_t kMaxScannedBytes = 64 << 10;
-constexpr Address kFirstValidAddress = 64 << 10;
 
 // Whether the members of what `name` points at are written without it.
 bool is_implicit(std::string_view name) { return is_one_of(name, {"this", "__closure"}); }
@@ -152,7 +151,7 @@ void Variables::add_pointers_in(const Whole& whole, const Piece& piece, const Fr
 }
 
 void Variables::add_pointer_at(const Whole& whole, std::uint64_t offset, Address value, const Frame& frame, int depth) {
-  if (value < kFirstValidAddress || pointers_.size() >= kMaxPointers) return;
+  if (value < kNullEnd || pointers_.size() >= kMaxPointers) return;
   const Member member = member_at(*whole.type, offset);
   const std::string path = without_capture_mark(whole.name, member.path);
   if (member.type->kind != Type::Kind::Pointer || member.offset != offset || is_hidden_pointer(last_field(path)))

@@ -18,7 +18,12 @@ target_link_libraries(cuvet_calls INTERFACE cuda_headers)
 cuvet_add_folders(channel memory checks cpu)
 
 file(GLOB sources CONFIGURE_DEPENDS calls/*.cpp gpu/*.cpp host/*.cpp)
-add_library(cuvet_interposer SHARED ${sources})
+set(clear_pattern ${CMAKE_CURRENT_BINARY_DIR}/clear_pattern.ptx)
+cuvet_nvcc(${clear_pattern} SOURCES gpu/clear_pattern.cu DEPENDS ${PROJECT_SOURCE_DIR}/ptx/rewrite/protocol.h
+  FLAGS -ptx -std=c++17 -arch=compute_75 -I${PROJECT_SOURCE_DIR})
+set_source_files_properties(gpu/library_operands.cpp PROPERTIES
+  OBJECT_DEPENDS ${clear_pattern} COMPILE_DEFINITIONS CUVET_CLEAR_PATTERN="${clear_pattern}")
+add_library(cuvet_interposer SHARED ${sources} ${clear_pattern})
 target_link_libraries(cuvet_interposer PRIVATE cuvet_calls cuvet_channel cuvet_memory cuvet_ptx $<TARGET_NAME_IF_EXISTS:cuvet_checks>)
 # The library is always preloaded, and the other TLS models may call malloc.
 target_compile_options(cuvet_interposer PRIVATE -ftls-model=initial-exec -fno-builtin-malloc -fno-builtin-calloc)

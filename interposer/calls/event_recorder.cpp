@@ -5,11 +5,13 @@
 #include <cerrno>
 #include <ctime>
 
+#include "interposer/calls/allocated.h"
 #include "interposer/calls/error_names.h"
 #include "interposer/calls/pending_copies.h"
 #include "interposer/calls/resolver.h"
 #include "interposer/host/objects.h"
 #include "interposer/host/python_line.h"
+#include "interposer/host/ration.h"
 #include "interposer/host/session.h"
 #include "interposer/host/thread_state.h"
 #include "interposer/host/unwinder.h"
@@ -24,8 +26,16 @@ void resolve_in_place(Region& region) {
   if (!region.opaque && !(region.named && region.pointer.address == 0)) resolve_in_place(region.pointer);
 }
 
+// It only saves work, so ids may collide.
+std::atomic<bool>& is_library_kernel(KernelId kernel) {
+  static std::array<std::atomic<bool>, 1 << 16> flags;
+  return flags[kernel % flags.size()];
+}
+
 // Each returns whether the program's variables say anything about the call.
 struct ResolveAddresses {
+  StackId stack;
+
   bool operator()(Allocate& allocate) const {
     resolve_in_place(allocate.out);
     return true;
@@ -44,7 +54,10 @@ struct ResolveAddresses {
     return true;
   }
   bool operator()(Launch& launch) const {
-    launch.words = words_in(launch.arguments);
+    // Libraries pass large structs whose padding is full of stale host addresses, and those are slow to look up.
+    static constinit Ration ration;
+    const bool is_routine = is_library_kernel(launch.kernel) && !ration.take(stack, launch.kernel);
+    launch.words = is_routine ? cuda_words_in(launch.arguments) : words_in(launch.arguments);
     return true;
   }
   bool operator()(const auto& /*operation*/) const { return false; }
@@ -60,15 +73,11 @@ void read_host_words(Operation& operation) {
 }
 
 Pointer record_allocation(const Allocate& allocate, const CallEntered& call) {
-  // The call has just stored to these.
-  const auto load = [](Address place) { return *reinterpret_cast<const std::uint64_t*>(place); };
-  const bool in_place = allocate.family == Family::Registered || allocate.family == Family::Mapped;
-  if (!in_place && allocate.out.address == 0) return {};
-  const Address base = in_place ? allocate.out.address : load(allocate.out.address);
+  if (!is_in_place(allocate) && allocate.out.address == 0) return {};
+  const auto [base, bytes] = allocated_by(allocate);
   if (base == 0) return {.kind = MemoryKind::Null};
-  const std::uint64_t row = allocate.pitch_out != 0 ? load(allocate.pitch_out) : allocate.bytes;
   return cuda_allocations().add(
-      {base, row * allocate.rows, allocate.kind, allocate.family, call.stack, this_thread.context, call.captured});
+      {base, bytes, allocate.kind, allocate.family, call.stack, this_thread.context, call.captured});
 }
 
 void record_success(const CallEntered& call, CallReturned& returned) {
@@ -87,12 +96,6 @@ void record_success(const CallEntered& call, CallReturned& returned) {
   } else if (std::holds_alternative<Reset>(call.operation)) {
     cuda_allocations().free_context(this_thread.context);
   }
-}
-
-// It only saves work, so ids may collide.
-std::atomic<bool>& is_library_kernel(KernelId kernel) {
-  static std::array<std::atomic<bool>, 1 << 16> flags;
-  return flags[kernel % flags.size()];
 }
 
 std::string error_name(std::string_view api, int result) {
@@ -129,10 +132,10 @@ void EventRecorder::enter(OpenCall& call, std::string_view api, CallRecord recor
   const InsideCuvet inside;
   const auto address = reinterpret_cast<Address>(return_address);
   const bool needs_stack = session_connected() && always_publishes(record.operation);
-  enter(call, api, std::move(record), needs_stack ? capture_stack(address) : CallSite{0, address});
+  enter(call, api, std::move(record), needs_stack ? capture_stack_of_call(address) : CallSite{0, address});
 }
 
-void EventRecorder::enter(OpenCall& call, std::string_view api, CallRecord record, CallSite site) {
+void EventRecorder::enter(OpenCall& call, std::string_view api, CallRecord&& record, CallSite site) {
   const InsideCuvet inside;
   CallEntered& entered = call.entered;
   entered.id = 0;
@@ -154,12 +157,12 @@ void EventRecorder::publish_entry(OpenCall& call) {
   call.published = true;
   CallEntered& entered = call.entered;
   if (this_thread.id == 0) this_thread.id = gettid();
-  if (entered.stack == 0) entered.stack = capture_stack(call.return_address).id;
+  if (entered.stack == 0) entered.stack = capture_stack_of_call(call.return_address).id;
   entered.id = next_call_id();
   entered.thread = this_thread.id;
   announced(entered.stack);
 
-  const bool has_variables = std::visit(ResolveAddresses(), entered.operation);
+  const bool has_variables = std::visit(ResolveAddresses{entered.stack}, entered.operation);
   const auto* launch = std::get_if<Launch>(&entered.operation);
   if (has_variables && (launch == nullptr || !is_library_kernel(launch->kernel))) {
     entered.stack = with_python_line(entered.stack, launch != nullptr ? launch->kernel : 0);
@@ -176,13 +179,19 @@ void EventRecorder::publish_entry(OpenCall& call) {
   publish_event(entered);
 }
 
+// Only the timeline has a use for it, and the clock is not free.
+bool EventRecorder::needs_duration(const CallEntered& call) {
+  const bool is_transfer =
+      std::holds_alternative<Copy>(call.operation) || std::holds_alternative<Memset>(call.operation);
+  return is_transfer && !call.captured && timed_transfers_ < kTracedKernels && timed_transfers_++ < kTracedKernels;
+}
+
 void EventRecorder::leave(OpenCall& call, int result) {
   const InsideCuvet inside;
   if (result != 0) publish_entry(call);
   if (call.published && session_connected()) {
     const CallEntered& entered = call.entered;
-    // Only a copy's or a wait's duration is of use, and the clock is not free.
-    const bool timed = !std::holds_alternative<Launch>(entered.operation);
+    const bool timed = result == 0 && needs_duration(entered);
     CallReturned returned{.id = entered.id, .result = result, .time_ns = timed ? monotonic_ns() : entered.time_ns};
     if (result != 0) {
       returned.error = error_name(entered.api, result);

@@ -24,16 +24,19 @@ class EventRecorder final : public Recorder {
   void publish(const Event& event) override;
 
   // For an adapter that has captured the stack already.
-  void enter(OpenCall& call, std::string_view api, CallRecord record, CallSite site);
+  void enter(OpenCall& call, std::string_view api, CallRecord&& record, CallSite site);
   // Whether the call is published even if it succeeds.
   bool always_publishes(const Operation& operation) const;
   void publish_entry(OpenCall& call);
   CallId next_call_id() { return last_call_.fetch_add(1, std::memory_order_relaxed) + 1; }
 
  private:
+  bool needs_duration(const CallEntered& call);
+
   std::atomic<ModuleId> last_module_ = 0;
   std::atomic<KernelId> last_kernel_ = 0;
   std::atomic<CallId> last_call_ = 0;
+  std::atomic<std::size_t> timed_transfers_ = 0;
 };
 
 std::uint64_t monotonic_ns();

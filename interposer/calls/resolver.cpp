@@ -27,10 +27,15 @@ bool is_on_a_stack(Address address) {
          (!this_thread.handling_fault && stack_of_this_thread().contains(address));
 }
 
+// Otherwise the host may have the address by now, or its own block may start there.
+bool is_surely_cudas(const Pointer& cuda) {
+  return !cuda.freed && (cuda.offset() < cuda.size || is_device_only(cuda.kind));
+}
+
 Pointer look_up(Address address) {
   if (address < kNullEnd) return {.address = address, .kind = MemoryKind::Null};
   const std::optional<Pointer> cuda = cuda_allocations().find(address);
-  if (cuda && !cuda->freed && (cuda->offset() < cuda->size || is_device_only(cuda->kind))) return *cuda;
+  if (cuda && is_surely_cudas(*cuda)) return *cuda;
   if (is_on_a_stack(address)) return {.address = address, .kind = MemoryKind::Stack};
   if (const std::optional<Pointer> block = host_heap.find(address)) return announced(*block);
   if (object_at(address)) return {.address = address, .kind = MemoryKind::Global};
@@ -68,6 +73,12 @@ std::size_t read_host(const Pointer& from, std::span<std::uint8_t> to) {
   return size;
 }
 
+Address word_in(std::span<const std::uint8_t> bytes, std::size_t offset) {
+  Address value = 0;
+  std::memcpy(&value, &bytes[offset], sizeof value);
+  return value;
+}
+
 // After many misses it gives up if it may, or else looks only for CUDA memory, which is quick.
 std::vector<Word> scan(std::span<const std::uint8_t> bytes, bool may_give_up) {
   // Nothing that the maps miss lies lower, while pairs of small integers do.
@@ -75,8 +86,7 @@ std::vector<Word> scan(std::span<const std::uint8_t> bytes, bool may_give_up) {
   std::vector<Word> words;
   int misses = 0;
   for (std::size_t offset = 0; offset + sizeof(Address) <= bytes.size(); offset += sizeof(Address)) {
-    Address value = 0;
-    std::memcpy(&value, &bytes[offset], sizeof value);
+    const Address value = word_in(bytes, offset);
     if (value < kNullEnd || value >= kUserSpaceEnd) continue;
     if (misses >= kMostMisses && !cuda_allocations().find(value)) continue;
     const Pointer pointer = look_up(value);
@@ -108,6 +118,18 @@ Pointer resolve(Address address) {
 }
 
 std::vector<Word> words_in(std::span<const std::uint8_t> bytes) { return scan(bytes, false); }
+
+std::vector<Word> cuda_words_in(std::span<const std::uint8_t> bytes) {
+  const AddressMap& allocations = cuda_allocations();
+  std::vector<Word> words;
+  for (std::size_t offset = 0; offset + sizeof(Address) <= bytes.size(); offset += sizeof(Address)) {
+    const Address value = word_in(bytes, offset);
+    if (value < kNullEnd) continue;
+    if (const std::optional<Pointer> cuda = allocations.find(value))
+      words.push_back({offset, is_surely_cudas(*cuda) ? *cuda : look_up(value)});
+  }
+  return words;
+}
 
 std::vector<Word> words_at(const Pointer& start, std::uint64_t size) {
   std::array<std::uint8_t, kScannedBytes> buffer;

@@ -16,6 +16,8 @@ Pointer resolve(Address address);
 
 // The pointer-like words of a launch's arguments, found without a system call. None into CUDA memory is missed.
 std::vector<Word> words_in(std::span<const std::uint8_t> bytes);
+// Only those into CUDA memory.
+std::vector<Word> cuda_words_in(std::span<const std::uint8_t> bytes);
 
 // A bounded number from the start of host memory, which is read without faulting. None for any other memory.
 std::vector<Word> words_at(const Pointer& start, std::uint64_t size);

@@ -21,29 +21,31 @@ bool costs_a_page(std::uint64_t bytes, std::uint64_t padded) { return padded > r
 
 }  // namespace
 
-Address Blocks::allocate(std::uint64_t bytes) {
+Address Blocks::allocate(std::uint64_t bytes, bool wants_pattern) {
   if (bytes == 0 || bytes > INT64_MAX) return 0;
   std::uint64_t padded = round_up(bytes + kLeastRedZone, kGranuleBytes);
   if (costs_a_page(bytes, padded) && red_pages_ >= kMaxRedPages) padded = bytes;
-  Address address = padded <= kMaxStockedSize && fills(bytes) ? take_small(padded) : take_large(bytes, padded);
-  if (address == 0 && make_room()) address = take_large(bytes, padded);
-  if (address == 0) address = take_large(bytes, padded = bytes);
+  const bool is_filled = wants_pattern && fills(bytes);
+  const std::uint64_t unfilled = is_filled ? 0 : round_down(bytes, 4);
+  Address address = padded <= kMaxStockedSize && is_filled ? take_small(padded) : take_large(unfilled, padded);
+  if (address == 0 && make_room()) address = take_large(unfilled, padded);
+  if (address == 0) address = take_large(unfilled, padded = bytes);
   if (address == 0) return 0;
   red_pages_ += costs_a_page(bytes, padded);
   ranges_.insert({.base = address,
                   .size = bytes,
                   .padded = padded,
                   .kind = Range::Kind::Block,
-                  .unwritten = fills(bytes) ? bytes : 0});
+                  .blank = is_filled ? Range::Blank::Pattern : Range::Blank::Unknown,
+                  .unwritten = is_filled ? bytes : 0});
   return address;
 }
 
 // The fill ends before the program has the address, since it may write there in ways that cuvet does not see.
-Address Blocks::take_large(std::uint64_t bytes, std::uint64_t padded) {
+Address Blocks::take_large(std::uint64_t unfilled, std::uint64_t padded) {
   const Address address = device_.allocate(padded);
   if (address == 0) return 0;
-  const std::uint64_t skipped = fills(bytes) ? 0 : round_down(bytes, 4);
-  device_.fill(address + skipped, kPattern, (padded - skipped) / 4);
+  device_.fill(address + unfilled, kPattern, (padded - unfilled) / 4);
   device_.finish();
   return address;
 }

@@ -17,7 +17,7 @@ class Blocks {
   Blocks(const Policy& policy, Device& device, DeviceTraits traits, Ranges& ranges)
       : policy_(policy), device_(device), traits_(traits), ranges_(ranges) {}
 
-  Address allocate(std::uint64_t bytes);
+  Address allocate(std::uint64_t bytes, bool wants_pattern);
   bool free(Address address);
   bool make_room();
   std::uint64_t reclaimable_bytes() const;
@@ -32,7 +32,7 @@ class Blocks {
   };
 
   Address take_small(std::uint64_t padded);
-  Address take_large(std::uint64_t bytes, std::uint64_t padded);
+  Address take_large(std::uint64_t unfilled, std::uint64_t padded);
   bool restock(Span block);
   void release(const std::vector<Address>& blocks);
 

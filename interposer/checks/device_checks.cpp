@@ -81,7 +81,9 @@ DeviceChecks::DeviceChecks(Recorder& recorder, Device& device, DeviceTraits trai
 
 DeviceChecks::~DeviceChecks() = default;
 
-Address DeviceChecks::allocate(std::uint64_t bytes) { return state_->blocks.allocate(bytes); }
+Address DeviceChecks::allocate(std::uint64_t bytes, bool wants_pattern) {
+  return state_->blocks.allocate(bytes, wants_pattern);
+}
 
 bool DeviceChecks::free(Address address) {
   drain();
@@ -96,10 +98,14 @@ DeviceChecks::Block DeviceChecks::block_at(Address address) const {
   return range && range->kind == Range::Kind::Block ? Block{range->base, range->size, !range->freed} : Block{};
 }
 
-void DeviceChecks::add(Address address, std::uint64_t bytes, bool piece) {
+void DeviceChecks::add(Address address, std::uint64_t bytes, bool piece, bool filled) {
   const Range::Kind kind = piece ? Range::Kind::Piece : Range::Kind::Whole;
-  state_->ranges.insert(
-      {.base = address, .size = bytes, .padded = bytes, .kind = kind, .unwritten = piece ? 0 : bytes});
+  state_->ranges.insert({.base = address,
+                         .size = bytes,
+                         .padded = bytes,
+                         .kind = kind,
+                         .blank = filled ? Range::Blank::Pattern : Range::Blank::Unknown,
+                         .unwritten = piece ? 0 : bytes});
 }
 
 void DeviceChecks::remove(Address address) {
@@ -154,6 +160,8 @@ void DeviceChecks::prepare_launch(KernelId kernel) {
   state_->written_version.store(version, std::memory_order_release);
 }
 
+std::uint64_t DeviceChecks::memory_version() const { return state_->ranges.version(); }
+
 bool DeviceChecks::work_out_limits(std::span<const ptx::Limit> limits, const Bytes& arguments,
                                    protocol::Bounds* bounds) const {
   Address pointer = 0;
@@ -171,6 +179,8 @@ bool DeviceChecks::work_out_limits(std::span<const ptx::Limit> limits, const Byt
 void DeviceChecks::note_written(Address to, std::uint64_t bytes, Address from) {
   state_->ranges.mark_written({to, to + bytes}, from);
 }
+
+Span DeviceChecks::take_for_clearing(Address base) { return state_->ranges.take_for_clearing(base); }
 
 std::vector<std::uint32_t> DeviceChecks::written_arguments(const Bytes& arguments) const {
   std::vector<std::uint32_t> offsets;
@@ -193,7 +203,7 @@ void DeviceChecks::drain() {
 void DeviceChecks::copied_to_host(Address from, std::uint64_t bytes) {
   const std::optional<Range> block = state_->ranges.find(from);
   if (!block || block->base != from || block->kind != Range::Kind::Block || block->freed) return;
-  if (bytes != 0 && bytes < block->size && state_->blocks.fills(block->size)) {
+  if (bytes != 0 && bytes < block->size && block->blank != Range::Blank::Unknown) {
     state_->probes.measure_written(*block, bytes);
   }
 }

@@ -8,6 +8,7 @@
 
 #include "interposer/calls/recorder.h"
 #include "interposer/checks/device.h"
+#include "interposer/checks/ranges.h"
 #include "ptx/rewrite/protocol.h"
 #include "ptx/rewrite/rewrite.h"
 
@@ -25,8 +26,8 @@ class DeviceChecks {
 
   // ---- cudaMalloc and its pitched forms
 
-  // A filled block with a red zone after it; 0 if there is no memory even without red zone and quarantine.
-  Address allocate(std::uint64_t bytes);
+  // A block with a red zone after it; 0 if there is no memory even without red zone and quarantine.
+  Address allocate(std::uint64_t bytes, bool wants_pattern = true);
   // Call it once the device is idle. False unless `address` is a live result of allocate().
   bool free(Address address);
   // Empties the quarantine, for an allocation of another kind that failed. False if that freed nothing.
@@ -45,7 +46,7 @@ class DeviceChecks {
   // ---- Other memory that kernels may use: managed, pinned, registered, mapped and stream-ordered
 
   // A `piece` may be one object with its neighbours, as mapped and registered memory may.
-  void add(Address address, std::uint64_t bytes, bool piece = false);
+  void add(Address address, std::uint64_t bytes, bool piece = false, bool filled = false);
   // Does nothing for an address that add() did not get.
   void remove(Address address);
   // For a stream-ordered free: kernels may use the memory until forget(), even if add() gets its address again.
@@ -65,11 +66,16 @@ class DeviceChecks {
   void name_kernel(const std::string& name, KernelId kernel);
   // Before each launch, and with 0 before each graph launch. Cheap unless memory was allocated or freed since the last.
   void prepare_launch(KernelId kernel);
+  // Grows whenever memory is allocated or freed, which is when limits may change.
+  std::uint64_t memory_version() const;
   // Gives a kernel that takes limits one Bounds for each. False if one of them counts on memory having been written,
   // and that is not known.
   bool work_out_limits(std::span<const ptx::Limit> limits, const Bytes& arguments, ptx::protocol::Bounds* bounds) const;
   // After a copy from `from`, or a memset if that is 0.
   void note_written(Address to, std::uint64_t bytes, Address from);
+  // The part of an allocation that may hold the fill pattern, for a caller that turns it into zeros. Empty from the
+  // second time.
+  Span take_for_clearing(Address base);
   // The offsets of the arguments that point to memory which copies and memsets have written all over.
   std::vector<std::uint32_t> written_arguments(const Bytes& arguments) const;
   // For a launch with no checks inside: the next drain() looks at the red zones of the blocks in its arguments.

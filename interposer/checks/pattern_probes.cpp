@@ -8,10 +8,14 @@ namespace {
 
 using ptx::protocol::kPattern;
 
-// The index of the first byte that differs from the pattern, or the size.
-std::size_t first_written(Address address, std::span<const std::byte> bytes) {
+// The index of the first byte that is not blank, or the size.
+std::size_t first_written(Address address, std::span<const std::byte> bytes, Range::Blank blank) {
+  const auto is_blank = [&](std::size_t at) {
+    return bytes[at] == static_cast<std::byte>(kPattern >> (address + at) % 4 * 8) ||
+           (blank == Range::Blank::PatternOrZero && bytes[at] == std::byte{0});
+  };
   std::size_t at = 0;
-  while (at < bytes.size() && bytes[at] == static_cast<std::byte>(kPattern >> (address + at) % 4 * 8)) ++at;
+  while (at < bytes.size() && is_blank(at)) ++at;
   return at;
 }
 
@@ -44,7 +48,7 @@ void PatternProbes::check_red_zone(const Range& block, const Suspect& suspect) {
   const Address start = block.base + block.size;
   std::vector<std::byte> zone(block.padded - block.size);
   if (zone.empty() || !device_.read(start, zone)) return;
-  const std::size_t offset = first_written(start, zone);
+  const std::size_t offset = first_written(start, zone, Range::Blank::Pattern);
   if (offset == zone.size()) return;
   recorder_.publish(Violation{.kernel = suspect.kernel,
                               .site = UINT32_MAX - suspect.argument_offset,
@@ -63,7 +67,7 @@ bool PatternProbes::is_written(const Range& block, std::uint64_t end) {
   std::array<std::byte, 16> stretch{};
   const std::span bytes(stretch.data(), std::min<std::uint64_t>(end, stretch.size()));
   const Address start = block.base + end - bytes.size();
-  return device_.read(start, bytes) && first_written(start, bytes) < bytes.size();
+  return device_.read(start, bytes) && first_written(start, bytes, block.blank) < bytes.size();
 }
 
 void PatternProbes::measure_written(const Range& block, std::uint64_t copied) {
@@ -88,7 +92,8 @@ void PatternProbes::measure_written(const Range& block, std::uint64_t copied) {
   std::vector<std::byte> window(std::min(end + 16, block.size) - written);
   if (!device_.read(block.base + written, window)) return;
   std::size_t length = window.size();
-  while (length > 0 && first_written(block.base + written + length - 1, {&window[length - 1], 1}) == 1) --length;
+  while (length > 0 && first_written(block.base + written + length - 1, {&window[length - 1], 1}, block.blank) == 1)
+    --length;
   if (length == 0) return;
   // The last byte of a word may equal the pattern's by chance.
   const std::uint64_t bytes = std::min(round_up(written + length, 4), block.size);

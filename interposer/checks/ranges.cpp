@@ -58,6 +58,16 @@ void Ranges::mark_written(Span span, Address from) {
   range.unwritten = std::min(range.unwritten, end - span.end);
 }
 
+Span Ranges::take_for_clearing(Address base) {
+  const std::lock_guard lock(mutex_);
+  const auto found = ranges_.find(base);
+  if (found == ranges_.end()) return {};
+  Range& range = found->second;
+  if (range.blank != Range::Blank::Pattern || range.freed || range.unwritten == 0) return {};
+  range.blank = Range::Blank::PatternOrZero;
+  return {base + range.size - range.unwritten, base + range.size};
+}
+
 std::optional<Range> Ranges::find(Address address) const {
   const std::lock_guard lock(mutex_);
   const auto found = first_reaching(address);

@@ -31,10 +31,14 @@ struct Range {
     Foreign,  // valid memory that no call announced
   };
 
+  // What its unwritten words hold.
+  enum class Blank : std::uint8_t { Unknown, Pattern, PatternOrZero };
+
   Address base = 0;
   std::uint64_t size = 0;
   std::uint64_t padded = 0;  // with the red zone
   Kind kind = Kind::Whole;
+  Blank blank = Blank::Unknown;
   bool freed = false;
   std::uint64_t retired = 0;
   std::uint64_t unwritten = 0;  // the last so many bytes may hold the fill pattern
@@ -53,6 +57,8 @@ class Ranges {
   void mark_freed(Address base);
   // For a copy from `from`, or a memset if that is 0.
   void mark_written(Span span, Address from);
+  // The part that may hold the pattern, which the caller is to turn into zeros. Empty from the second time.
+  Span take_for_clearing(Address base);
   // The range that holds `address`, or whose red zone does.
   std::optional<Range> find(Address address) const;
   // The memory that a pointer most likely stands for: what it points into or just past, or else what it lies just

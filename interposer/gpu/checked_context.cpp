@@ -89,6 +89,14 @@ std::pair<std::shared_ptr<CheckedContext>, checks::DeviceChecks::Block> CheckedC
   return {};
 }
 
+checks::DeviceChecks::Block CheckedContext::block_at(Address address) {
+  checks::DeviceChecks::Block found;
+  for_each([&](const CheckedContext& context) {
+    if (found.base == 0) found = context.checks_.block_at(address);
+  });
+  return found;
+}
+
 void CheckedContext::for_each(const std::function<void(CheckedContext&)>& visit) {
   const std::shared_lock lock(contexts().mutex);
   for (const auto& context : contexts().all) visit(*context);

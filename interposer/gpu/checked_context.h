@@ -31,6 +31,8 @@ class CheckedContext final : public checks::Device {
   static std::shared_ptr<CheckedContext> current();
   // The context whose cudaMalloc block holds the address, and that block; or null.
   static std::pair<std::shared_ptr<CheckedContext>, checks::DeviceChecks::Block> owner_of(Address address);
+  // Only that block; its base is 0 if there is none.
+  static checks::DeviceChecks::Block block_at(Address address);
   static void for_each(const std::function<void(CheckedContext&)>& visit);
   // Before the driver destroys it.
   static void close(CUcontext handle);
@@ -57,6 +59,9 @@ class CheckedContext final : public checks::Device {
   void forget_after(CUstream stream, std::uint64_t retired);
   void forget_reached();
 
+  // Our own.
+  CUstream stream();
+
   Address allocate(std::uint64_t bytes) override;
   void release(Address address) override;
   void* allocate_mapped(std::uint64_t bytes) override;
@@ -67,8 +72,6 @@ class CheckedContext final : public checks::Device {
 
  private:
   class Entered;
-
-  CUstream stream();
 
   const CUcontext handle_;
   const std::uint64_t id_;

@@ -4,6 +4,7 @@
 
 #include "interposer/calls/error_names.h"
 #include "interposer/gpu/checked_context.h"
+#include "interposer/gpu/checked_graph.h"
 #include "interposer/gpu/checked_launch.h"
 #include "interposer/gpu/checked_memory.h"
 #include "interposer/host/session.h"
@@ -11,15 +12,6 @@
 
 namespace cuvet::gpu {
 namespace {
-
-CUresult run_graph(const DriverCall& call) {
-  // A graph's kernels may be on any device.
-  CheckedContext::for_each([](CheckedContext& context) {
-    context.forget_reached();
-    context.checks().prepare_launch(0);
-  });
-  return forward_making_room(call);
-}
 
 CUresult run_wait(const DriverCall& call) {
   const CUresult result = call.forward();
@@ -57,6 +49,9 @@ void await_kernels() {
 }
 
 CUresult run_operation(DriverCall& call) {
+  if (call.hook.name.starts_with("cuGraph")) {
+    if (const std::optional<CUresult> result = prepare_graph_call(call)) return *result;
+  }
   if (!call.record) {
     if (const std::optional<CUresult> result = run_memory_query(call)) return *result;
     if (const std::optional<CUresult> result = run_code_query(call)) return *result;
@@ -68,7 +63,7 @@ CUresult run_operation(DriverCall& call) {
   if (const auto* memset = std::get_if<Memset>(&operation)) return run_memset(call, *memset);
   if (const auto* allocate = std::get_if<Allocate>(&operation)) return run_allocate(call, *allocate);
   if (const auto* free = std::get_if<Free>(&operation)) return run_free(call, *free);
-  if (std::holds_alternative<GraphLaunch>(operation)) return run_graph(call);
+  if (std::holds_alternative<GraphLaunch>(operation)) return run_graph_launch(call);
   if (std::holds_alternative<Wait>(operation)) return run_wait(call);
   if (std::holds_alternative<Reset>(operation)) CheckedContext::close(reinterpret_cast<CUcontext>(this_thread.context));
   return call.forward();

@@ -13,11 +13,25 @@ namespace {
 
 std::atomic<std::uint64_t> attribute_changes = 1;
 
-// The program's handle for each checked function in a graph.
+// What a checked function stands for.
+struct Original {
+  CUfunction function = nullptr;
+  CUkernel handle = nullptr;
+  std::weak_ptr<CheckedKernel> kernel;
+  std::uint64_t context = 0;
+};
+
 struct Originals {
   std::mutex mutex;
-  std::unordered_map<CUfunction, std::pair<CUfunction, CUkernel>> handles;
+  std::unordered_map<CUfunction, Original> by_copy;
 };
+
+std::optional<Original> original_of(CUfunction copy) {
+  Originals& originals = immortal<Originals>();
+  const std::lock_guard lock(originals.mutex);
+  const auto found = originals.by_copy.find(copy);
+  return found != originals.by_copy.end() ? std::optional(found->second) : std::nullopt;
+}
 
 CUfunction original_function(const Kernel& kernel) {
   auto* function = static_cast<CUfunction>(const_cast<void*>(kernel.handle));
@@ -25,12 +39,12 @@ CUfunction original_function(const Kernel& kernel) {
   return function;
 }
 
-void remember_original(const Kernel& kernel, CUfunction checked) {
+void remember_original(CheckedKernel& checked, CUfunction copy, const CheckedContext& context) {
+  const Kernel& kernel = checked.original();
+  auto* const handle = kernel.is_kernel_handle ? static_cast<CUkernel>(const_cast<void*>(kernel.handle)) : nullptr;
   Originals& originals = immortal<Originals>();
   const std::lock_guard lock(originals.mutex);
-  originals.handles[checked] = {original_function(kernel), kernel.is_kernel_handle
-                                                               ? static_cast<CUkernel>(const_cast<void*>(kernel.handle))
-                                                               : nullptr};
+  originals.by_copy[copy] = {original_function(kernel), handle, checked.weak_from_this(), context.id()};
 }
 
 void copy_attributes(CUfunction from, CUfunction to) {
@@ -59,11 +73,22 @@ void report_unchecked(const Kernel& kernel, const Uncheckable& problem) {
 
 void note_attribute_change() { attribute_changes.fetch_add(1, std::memory_order_release); }
 
-void show_original(CUDA_KERNEL_NODE_PARAMS& node) {
+bool any_copy_loaded() {
   Originals& originals = immortal<Originals>();
   const std::lock_guard lock(originals.mutex);
-  if (const auto found = originals.handles.find(node.func); found != originals.handles.end())
-    std::tie(node.func, node.kern) = found->second;
+  return !originals.by_copy.empty();
+}
+
+std::shared_ptr<CheckedKernel> kernel_of_copy(CUfunction function, const CheckedContext& context) {
+  const std::optional<Original> original = original_of(function);
+  return original && original->context == context.id() ? original->kernel.lock() : nullptr;
+}
+
+void show_original(CUDA_KERNEL_NODE_PARAMS& node) {
+  if (const std::optional<Original> original = original_of(node.func)) {
+    node.func = original->function;
+    node.kern = original->handle;
+  }
 }
 
 CheckedKernel::Variant CheckedKernel::make_variant(const std::optional<ptx::Tailoring>& tailoring) const {
@@ -77,7 +102,7 @@ CheckedKernel::Variant CheckedKernel::make_variant(const std::optional<ptx::Tail
   return variant;
 }
 
-CheckedKernel::Copy CheckedKernel::ready(Variant& variant, CheckedContext& context) const {
+CheckedKernel::Copy CheckedKernel::ready(Variant& variant, CheckedContext& context) {
   if (variant.part == nullptr) return {};
   const auto [entry, is_new] = variant.loaded.try_emplace(context.id());
   Loaded& loaded = entry->second;
@@ -85,7 +110,7 @@ CheckedKernel::Copy CheckedKernel::ready(Variant& variant, CheckedContext& conte
     try {
       loaded.function = variant.part->function(context, kernel_.seen.name);
       context.checks().name_kernel(kernel_.seen.name, kernel_.seen.id);
-      remember_original(kernel_, loaded.function);
+      remember_original(*this, loaded.function, context);
     } catch (const Uncheckable& problem) {
       report_unchecked(kernel_, problem);
     }
@@ -94,7 +119,7 @@ CheckedKernel::Copy CheckedKernel::ready(Variant& variant, CheckedContext& conte
   if (loaded.function != nullptr && std::exchange(loaded.attributes_seen, changes) != changes) {
     copy_attributes(original_function(kernel_), loaded.function);
   }
-  return {loaded.function, !variant.limits.empty()};
+  return {loaded.function, variant.limits.size()};
 }
 
 CheckedKernel::Copy CheckedKernel::general_copy(CheckedContext& context) {
@@ -103,18 +128,31 @@ CheckedKernel::Copy CheckedKernel::general_copy(CheckedContext& context) {
   return ready(*general_, context);
 }
 
+CheckedKernel::Variant* CheckedKernel::fitting(CheckedContext& context, const Launch& launch,
+                                               ptx::protocol::Bounds* limits) {
+  const std::array block = {launch.block.x, launch.block.y, launch.block.z};
+  const auto found = std::find_if(tailored_.begin(), tailored_.end(), [&](const Variant& variant) {
+    const bool has_shape = variant.tailoring->block == block || variant.tailoring->block[0] == 0;
+    return has_shape && context.checks().work_out_limits(variant.limits, launch.arguments, limits);
+  });
+  return found != tailored_.end() ? &*found : nullptr;
+}
+
+CheckedKernel::Copy CheckedKernel::loaded_tailored_copy(CheckedContext& context, const Launch& launch,
+                                                        ptx::protocol::Bounds* limits) {
+  const std::lock_guard lock(mutex_);
+  Variant* variant = fitting(context, launch, limits);
+  return variant != nullptr && variant->loaded.contains(context.id()) ? ready(*variant, context) : Copy{};
+}
+
 CheckedKernel::Copy CheckedKernel::tailored_copy(CheckedContext& context, const Launch& launch,
                                                  ptx::protocol::Bounds* limits) {
   // Each takes a compilation. The one after these counts on nothing, and so fits every launch.
   constexpr std::size_t kMaxFitted = 3;
   const std::array block = {launch.block.x, launch.block.y, launch.block.z};
-  const auto fits = [&](const Variant& variant) {
-    const bool has_shape = variant.tailoring->block == block || variant.tailoring->block[0] == 0;
-    return has_shape && context.checks().work_out_limits(variant.limits, launch.arguments, limits);
-  };
   const std::lock_guard lock(mutex_);
-  auto variant = std::find_if(tailored_.begin(), tailored_.end(), fits);
-  for (; variant == tailored_.end(); variant = std::find_if(tailored_.begin(), tailored_.end(), fits)) {
+  Variant* variant = fitting(context, launch, limits);
+  for (; variant == nullptr; variant = fitting(context, launch, limits)) {
     // The original refuses such a launch.
     const std::uint64_t threads = std::uint64_t{block[0]} * block[1] * block[2];
     if (threads == 0 || threads > kernel_.seen.max_threads) return {};

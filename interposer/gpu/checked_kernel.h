@@ -4,21 +4,24 @@
 
 namespace cuvet::gpu {
 
-// A kernel's checked copies. Those tailored to a launch are quicker; a graph needs the general one, which looks its
-// bounds up each time that it runs.
-class CheckedKernel {
+// A kernel's checked copies. Those tailored to a launch are quicker; the general one looks its bounds up each time that
+// it runs.
+class CheckedKernel : public std::enable_shared_from_this<CheckedKernel> {
  public:
   struct Copy {
     CUfunction function = nullptr;  // null if the original is to run
-    bool takes_limits = false;
+    std::size_t limit_count = 0;
   };
 
   CheckedKernel(const Kernel& kernel, CheckedCode& code) : kernel_(kernel), code_(code) {}
 
+  const Kernel& original() const { return kernel_; }
   bool is_shared() const { return code_.is_shared(kernel_.seen.name); }
   Copy general_copy(CheckedContext& context);
   // Fills in `limits`, if the copy takes any.
   Copy tailored_copy(CheckedContext& context, const Launch& launch, ptx::protocol::Bounds* limits);
+  // The same, but it loads nothing, as that waits for the device. It gives no function if none of the copies fits.
+  Copy loaded_tailored_copy(CheckedContext& context, const Launch& launch, ptx::protocol::Bounds* limits);
 
  private:
   struct Loaded {
@@ -33,7 +36,8 @@ class CheckedKernel {
   };
 
   Variant make_variant(const std::optional<ptx::Tailoring>& tailoring) const;
-  Copy ready(Variant& variant, CheckedContext& context) const;
+  Variant* fitting(CheckedContext& context, const Launch& launch, ptx::protocol::Bounds* limits);
+  Copy ready(Variant& variant, CheckedContext& context);
 
   const Kernel& kernel_;
   CheckedCode& code_;
@@ -46,6 +50,9 @@ class CheckedKernel {
 void report_unchecked(const Kernel& kernel, const Uncheckable& problem);
 // Makes each copy take its original's attributes again before it next runs.
 void note_attribute_change();
+bool any_copy_loaded();
+// Null unless the function is a checked copy in that context.
+std::shared_ptr<CheckedKernel> kernel_of_copy(CUfunction function, const CheckedContext& context);
 // Puts the program's own handles in place of a checked copy's.
 void show_original(CUDA_KERNEL_NODE_PARAMS& node);
 

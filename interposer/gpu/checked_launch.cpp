@@ -2,11 +2,12 @@
 
 #include <utility>
 
-#include "interposer/calls/resolver.h"
 #include "interposer/gpu/checked_kernel.h"
 #include "interposer/gpu/checked_memory.h"
 #include "interposer/gpu/driver.h"
 #include "interposer/gpu/hook_rows.h"
+#include "interposer/gpu/library_operands.h"
+#include "interposer/host/thread_state.h"
 
 namespace cuvet::gpu {
 namespace {
@@ -15,6 +16,19 @@ namespace {
 struct Places {
   std::size_t function, values;
 };
+
+// As the recorder has resolved them.
+std::span<const Word> argument_words() {
+  const auto* launch =
+      this_thread.call != nullptr ? std::get_if<Launch>(&this_thread.call->entered.operation) : nullptr;
+  return launch != nullptr ? launch->words : std::span<const Word>();
+}
+
+// A replayed graph may want it, and then a load would add a wait.
+void load_tailored_copy(CheckedKernel& kernel, const Launch& launch, CheckedContext& context) {
+  std::array<ptx::protocol::Bounds, ptx::kMaxLimits> limits;
+  if (!kernel.is_shared()) kernel.tailored_copy(context, launch, limits.data());
+}
 
 CUresult launch_directly(const DriverCall& call, const Launch& launch, CheckedContext& context) {
   const Places places = call.hook.name == "cuLaunchKernelEx" ? Places{1, 2} : Places{0, 9};
@@ -29,7 +43,7 @@ CUresult launch_directly(const DriverCall& call, const Launch& launch, CheckedCo
   DriverCall swapped{call.hook, call.arguments};
   swapped.arguments[places.function] = reinterpret_cast<RawArgument>(copy.function);
   std::vector<void*> values;
-  if (copy.takes_limits) {
+  if (copy.limit_count != 0) {
     values.reserve(call.kernel->seen.parameters.size() + 1);
     values.assign(given, given + call.kernel->seen.parameters.size());
     values.push_back(limits.data());
@@ -101,15 +115,20 @@ CUresult run_launch(DriverCall& call, const Launch& launch) {
   const Kernel* kernel = call.kernel;
   if (kernel == nullptr) return forward_making_room(call);
   const bool from_script = kernel->module != nullptr && kernel->module->from_script;
-  if (kernel->seen.status == KernelStatus::Library && !from_script) return forward_making_room(call);
+  if (kernel->seen.status == KernelStatus::Library && !from_script && !kernel->is_numerical)
+    return forward_making_room(call);
   const std::shared_ptr<CheckedContext> context = CheckedContext::current();
   if (context == nullptr) return call.forward();
-  if (kernel->seen.status == KernelStatus::Unchecked || kernel->seen.status == KernelStatus::Library) {
-    context->checks().watch_red_zones(launch.kernel, words_in(launch.arguments));
+  if (kernel->is_numerical) {
+    clear_operands(*context, call, argument_words());
+  } else if (kernel->seen.status == KernelStatus::Unchecked || kernel->seen.status == KernelStatus::Library) {
+    context->checks().watch_red_zones(launch.kernel, argument_words());
   }
   if (kernel->checked == nullptr) return forward_making_room(call);
   context->forget_reached();
   context->checks().prepare_launch(launch.kernel);
+  if (call.record->captured && !call.hook.name.starts_with("cuGraphExec"))
+    load_tailored_copy(*kernel->checked, launch, *context);
   return call.hook.name.starts_with("cuLaunch") ? launch_directly(call, launch, *context) : set_node(call, *context);
 }
 

@@ -1,8 +1,11 @@
 #include "interposer/gpu/checked_memory.h"
 
+#include "interposer/calls/allocated.h"
 #include "interposer/gpu/checked_context.h"
 #include "interposer/gpu/driver.h"
 #include "interposer/gpu/hook_rows.h"
+#include "interposer/gpu/open_calls.h"
+#include "interposer/host/objects.h"
 
 namespace cuvet::gpu {
 namespace {
@@ -13,7 +16,7 @@ constexpr Address kNowhere = 4096;
 bool leaves_its_block(const Region& region, const Extent& extent) {
   const Address start = region.pointer.address;
   if (region.opaque || region.span(extent) == 0) return false;
-  const checks::DeviceChecks::Block block = CheckedContext::owner_of(start).second;
+  const checks::DeviceChecks::Block block = CheckedContext::block_at(start);
   if (block.base == 0) return false;
   return !block.live || start - block.base > block.size || region.span(extent) > block.size - (start - block.base);
 }
@@ -24,17 +27,23 @@ void note_written(const DriverCall& call, const Region& to, const Extent& extent
       [&](CheckedContext& context) { context.checks().note_written(to.pointer.address, extent.width, from); });
 }
 
+// A library's memory is for its own kernels, which would only be harmed by the pattern. A Python extension's is for the
+// script's kernels too.
+bool wants_pattern(const DriverCall& call) {
+  const std::optional<HostObject> caller = object_at(caller_of(call));
+  return !caller || !caller->library || caller->is_python_extension;
+}
+
 void track(CheckedContext& context, const DriverCall& call, const Allocate& allocate) {
-  const bool is_piece = allocate.family == Family::Registered || allocate.family == Family::Mapped;
-  const Address address = is_piece ? allocate.out.address : *reinterpret_cast<const Address*>(allocate.out.address);
-  const std::uint64_t bytes = allocate.pitch_out != 0
-                                  ? *reinterpret_cast<const std::size_t*>(allocate.pitch_out) * allocate.rows
-                                  : allocate.bytes;
-  context.checks().add(address, bytes, is_piece);
+  const bool is_piece = is_in_place(allocate);
+  const auto [address, bytes] = allocated_by(allocate);
+  const std::optional<std::uint32_t> word = context.checks().fill_word(bytes);
+  const bool is_filled = word && bytes >= sizeof *word && !is_piece && allocate.kind == MemoryKind::Device &&
+                         !call.record->captured && wants_pattern(call);
+  context.checks().add(address, bytes, is_piece, is_filled);
   // A graph allocates and frees its memory at each launch, where no call shows it.
   if (call.record->captured) return static_cast<void>(context.checks().retire(address));
-  const std::optional<std::uint32_t> word = context.checks().fill_word(bytes);
-  if (!word || is_piece || allocate.kind != MemoryKind::Device || bytes < 4) return;
+  if (!is_filled) return;
   if (allocate.family == Family::Pool) {
     CUVET_DRIVER(cuMemsetD32Async)(address, *word, bytes / 4, call.stream);
   } else {
@@ -47,7 +56,7 @@ void track(CheckedContext& context, const DriverCall& call, const Allocate& allo
 CUresult query_pointer(DriverCall& call, std::size_t pointer_argument, std::span<const CUpointer_attribute> attributes,
                        void* const* answers) {
   const Address address = call.arguments[pointer_argument];
-  const checks::DeviceChecks::Block block = CheckedContext::owner_of(address).second;
+  const checks::DeviceChecks::Block block = CheckedContext::block_at(address);
   const bool is_inside = block.live && address - block.base < block.size;
   if (block.base != 0 && !is_inside) call.arguments[pointer_argument] = kNowhere;
   const CUresult result = call.forward();
@@ -94,7 +103,7 @@ CUresult run_allocate(DriverCall& call, const Allocate& allocate) {
   if (context == nullptr) return call.forward();
   if (call.hook.name == "cuMemAlloc" && allocate.out.address != 0) {
     if (const CUresult refusal = context->refusal_to_allocate(); refusal != CUDA_SUCCESS) return refusal;
-    if (const Address block = context->checks().allocate(allocate.bytes)) {
+    if (const Address block = context->checks().allocate(allocate.bytes, wants_pattern(call))) {
       *call.argument<Address*>(0) = block;
       return CUDA_SUCCESS;
     }

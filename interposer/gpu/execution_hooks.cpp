@@ -1,7 +1,5 @@
 // The driver's launches, waits, contexts and modules.
 
-#include <cstring>
-
 #include "interposer/calls/describe.h"
 #include "interposer/gpu/driver.h"
 #include "interposer/gpu/hook_rows.h"
@@ -14,26 +12,6 @@ namespace cuvet::gpu {
 namespace {
 
 using std::size_t;
-
-Bytes gather_arguments(const Kernel& kernel, void* const* values, void* const* extra) {
-  const std::vector<Parameter>& parameters = kernel.seen.parameters;
-  if (parameters.empty()) return {};
-  Bytes bytes(parameters.back().offset + parameters.back().size);
-  if (values != nullptr) {
-    for (size_t i = 0; i < parameters.size(); ++i) {
-      if (values[i] != nullptr) std::memcpy(&bytes[parameters[i].offset], values[i], parameters[i].size);
-    }
-    return bytes;
-  }
-  const void* buffer = nullptr;
-  size_t size = 0;
-  for (; extra != nullptr && extra[0] != CU_LAUNCH_PARAM_END; extra += 2) {
-    if (extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER) buffer = extra[1];
-    if (extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE && extra[1] != nullptr) size = *static_cast<const size_t*>(extra[1]);
-  }
-  if (buffer != nullptr) std::memcpy(bytes.data(), buffer, std::min(size, bytes.size()));
-  return bytes;
-}
 
 // For CUlaunchConfig and CUDA_KERNEL_NODE_PARAMS.
 template <typename Shape>

@@ -48,9 +48,13 @@ constexpr DriverHook make_hook(const char* symbol, int version) {
 inline void pass_through() {}
 
 // The record's stream is settled once it is known whether the function is a per-thread one.
-inline CallRecord blocking(Operation operation) { return {std::move(operation), 0}; }
-inline CallRecord queued(Operation operation, CUstream stream) {
-  return {std::move(operation), reinterpret_cast<StreamId>(stream), true};
+template <typename Asked>
+CallRecord blocking(Asked&& operation) {
+  return {std::forward<Asked>(operation), 0};
+}
+template <typename Asked>
+CallRecord queued(Asked&& operation, CUstream stream) {
+  return {std::forward<Asked>(operation), reinterpret_cast<StreamId>(stream), true};
 }
 
 Operation copy_of(const CUDA_MEMCPY3D& parameters);

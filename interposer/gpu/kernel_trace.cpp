@@ -88,14 +88,16 @@ void stop_kernel_trace() {
   flush();
 }
 
+bool is_tracing_kernels() { return enabled.load(std::memory_order_relaxed); }
+
 void end_kernel_trace_for_conditional() { disable(); }
 
 void bound_kernel_trace() {
-  if (enabled.load(std::memory_order_relaxed) && (++launched > kTracedKernels || traced >= kTracedKernels)) disable();
+  if (is_tracing_kernels() && (++launched > kTracedKernels || traced >= kTracedKernels)) disable();
 }
 
 void expect_kernels(std::uint32_t correlation, const CallEntered& call) {
-  if (!enabled.load(std::memory_order_relaxed)) return;
+  if (!is_tracing_kernels()) return;
   const auto* launch = std::get_if<Launch>(&call.operation);
   if (launch == nullptr && !std::holds_alternative<GraphLaunch>(call.operation)) return;
   Expected& expected = expected_launches[correlation % expected_launches.size()];

@@ -8,8 +8,8 @@ namespace cuvet::gpu {
 
 void start_kernel_trace();
 void stop_kernel_trace();
-// Before a graph gets a conditional node. The trace rebuilds such nodes' bodies, and is suspected of running the wrong
-// one when the GPU is shared.
+bool is_tracing_kernels();
+// Before a graph gets a conditional node: on a shared GPU, a traced one may run the wrong body.
 void end_kernel_trace_for_conditional();
 // After each successful launch: stops it once it has seen kTracedKernels. At exit CUPTI would crash on that.
 void bound_kernel_trace();

@@ -144,6 +144,7 @@ void prepare(Kernel& kernel, Address caller) {
   const bool library = kernel.module != nullptr ? kernel.module->library_code : cuvet_recorder()->is_library(caller);
   seen.status = library ? KernelStatus::Library : KernelStatus::Unchecked;
   seen.from_script = kernel.module != nullptr && kernel.module->from_script;
+  kernel.is_numerical = library && is_numerical_library(object_path(reinterpret_cast<const void*>(caller)));
   add_checks(kernel);
   seen.id = cuvet_recorder()->add_kernel(seen);
   const std::unique_lock lock(registry().mutex);
@@ -222,6 +223,27 @@ Kernel* kernel_for_launch(const void* handle, Address caller) {
   if (kernel == nullptr) kernel = identify(handle);
   if (kernel != nullptr) std::call_once(kernel->first_launch, [&] { prepare(*kernel, caller); });
   return kernel;
+}
+
+Bytes gather_arguments(const Kernel& kernel, void* const* values, void* const* extra) {
+  const std::vector<Parameter>& parameters = kernel.seen.parameters;
+  if (parameters.empty()) return {};
+  Bytes bytes(parameters.back().offset + parameters.back().size);
+  if (values != nullptr) {
+    for (std::size_t i = 0; i < parameters.size(); ++i) {
+      if (values[i] != nullptr) std::memcpy(&bytes[parameters[i].offset], values[i], parameters[i].size);
+    }
+    return bytes;
+  }
+  const void* buffer = nullptr;
+  std::size_t size = 0;
+  for (; extra != nullptr && extra[0] != CU_LAUNCH_PARAM_END; extra += 2) {
+    if (extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER) buffer = extra[1];
+    if (extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE && extra[1] != nullptr)
+      size = *static_cast<const std::size_t*>(extra[1]);
+  }
+  if (buffer != nullptr) std::memcpy(bytes.data(), buffer, std::min(size, bytes.size()));
+  return bytes;
 }
 
 KernelId kernel_named(const char* name) {

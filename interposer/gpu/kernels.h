@@ -35,6 +35,7 @@ struct Module {
 struct Kernel {
   const void* handle = nullptr;
   bool is_kernel_handle = false;   // a CUkernel
+  bool is_numerical = false;       // a numerical library's
   std::shared_ptr<Module> module;  // null if it was loaded in a way that no hook sees
   KernelSeen seen;
   std::once_flag first_launch;
@@ -54,6 +55,8 @@ std::shared_ptr<Module> module_of(const void* handle);
 
 // Publishes the kernel and its module the first time. Null if the driver does not know the handle.
 Kernel* kernel_for_launch(const void* handle, Address caller);
+// Its arguments from either form that a launch gives them in, laid out as its parameters are.
+Bytes gather_arguments(const Kernel& kernel, void* const* values, void* const* extra);
 // The latest launched kernel of that name, or 0.
 KernelId kernel_named(const char* name);
 

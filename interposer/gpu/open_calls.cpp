@@ -2,6 +2,7 @@
 
 #include "interposer/calls/describe.h"
 #include "interposer/calls/event_recorder.h"
+#include "interposer/gpu/callbacks.h"
 #include "interposer/gpu/driver.h"
 #include "interposer/gpu/kernel_trace.h"
 #include "interposer/gpu/tracing.h"
@@ -43,10 +44,15 @@ EventRecorder& recorder() { return immortal<EventRecorder>(); }
 // A thread that was in a call when CUPTI was given up never hears of its return.
 RuntimeCall* current_runtime_call() { return runtime_depth != 0 && is_tracing() ? runtime_call_slot : nullptr; }
 
-void open(RuntimeCall& call, CallRecord record) {
+void open(RuntimeCall& call, CallRecord&& record) {
   recorder().enter(call.open, call.function->name, std::move(record), call.site);
   call.is_open = call.recorded = true;
   expect_kernels(call.correlation, call.open.entered);
+}
+
+void open_waiting(RuntimeCall& call) {
+  open(call, std::move(*call.waiting));
+  call.waiting.reset();
 }
 
 void close(RuntimeCall& call, int result) {
@@ -78,7 +84,7 @@ bool complete(CallRecord& record, const CallRecord& from_driver) {
   return true;
 }
 
-void record_whole(std::string_view name, CallRecord record, CallSite site, int result) {
+void record_whole(std::string_view name, CallRecord&& record, CallSite site, int result) {
   OpenCall call;
   recorder().enter(call, name, std::move(record), site);
   recorder().leave(call, result);
@@ -109,7 +115,7 @@ void runtime_call_returned(const RuntimeFunction& function, int result) {
   if (open_driver_call != nullptr || runtime_depth == 0 || --runtime_depth != 0) return;
   const InsideCuvet inside;
   RuntimeCall& call = runtime_call();
-  if (call.waiting) open(call, *std::exchange(call.waiting, std::nullopt));
+  if (call.waiting) open_waiting(call);
   if (!call.is_open && (result != 0 || (!call.recorded && recorder().policy().publish_every_call))) {
     if (function.only_asks) call.site = capture_stack_of_traced_call(true);
     open(call, function.only_asks && function.describe != nullptr ? function.describe(nullptr) : CallRecord{});
@@ -148,9 +154,9 @@ void OpenDriverCall::enter() {
   } else if (!call_.record || outer->function->only_asks) {
     return;
   } else if (outer->waiting) {
-    if (complete(*outer->waiting, *call_.record)) open(*outer, *std::exchange(outer->waiting, std::nullopt));
+    if (complete(*outer->waiting, *call_.record)) open_waiting(*outer);
   } else if (!outer->described && !outer->is_open) {
-    open(*outer, *call_.record);
+    open(*outer, CallRecord(*call_.record));
   }
 }
 
@@ -175,7 +181,7 @@ void record_finished(const DriverCall& call, CallRecord record) {
   record.stream = describe::stream_id(reinterpret_cast<CUstream>(record.stream), call.hook.per_thread);
   const RuntimeCall* outer = current_runtime_call();
   record_whole(outer != nullptr ? outer->function->name : call.hook.name, std::move(record),
-               outer != nullptr ? outer->site : capture_stack(call.return_address), 0);
+               outer != nullptr ? outer->site : capture_stack_of_call(call.return_address), 0);
 }
 
 void note_current_context() {

@@ -39,24 +39,6 @@ Function function_near(const void* address, const char* name) {
   return function;
 }
 
-// A Python extension compiles for the script. CuPy compiles its own kernels the same way, and gives them its name.
-bool is_users(std::string_view ptx, std::string_view caller) {
-  if (!is_library_path(caller)) return true;
-  return caller.find(".cpython-") != std::string_view::npos && ptx.find(".entry cupy") == std::string_view::npos;
-}
-
-void remember(const void* cubin, std::string text, const void* caller) try {
-  if (text.empty() || !is_users(text, object_path(caller))) return;
-  const ptx::Bytes image = ptx::open_image(cubin).main;
-  auto& sources = immortal<Sources>();
-  sources.on_disk.store(image, text);
-  const std::lock_guard lock(sources.mutex);
-  sources.by_cubin.emplace(image, std::move(text));
-} catch (const ptx::Error&) {
-  // Loading it will fail in the same way, and say why.
-  return;
-}
-
 // Empty unless there are both PTX and a cubin, which depends on the options.
 std::string ptx_of(nvrtcProgram program, const void* compiler) {
   const auto size_from = [&](const char* name) {
@@ -75,7 +57,7 @@ nvrtcResult get_cubin(GetCubin real, const void* caller, nvrtcProgram program, c
   const nvrtcResult result = real(program, cubin);
   if (result != NVRTC_SUCCESS || session_policy().device != DeviceKind::Gpu) return result;
   const InsideCuvet inside;
-  remember(cubin, ptx_of(program, reinterpret_cast<const void*>(real)), caller);
+  remember_ptx(cubin, caller, [&] { return ptx_of(program, reinterpret_cast<const void*>(real)); });
   return result;
 }
 
@@ -103,7 +85,7 @@ std::string take_input(CUlinkState link) {
 }
 
 void complete_link(DriverCall& call, CUlinkState link, void** cubin) {
-  remember(*cubin, take_input(link), reinterpret_cast<const void*>(call.return_address));
+  remember_ptx(*cubin, reinterpret_cast<const void*>(call.return_address), [&] { return take_input(link); });
 }
 
 void destroy_link(CUlinkState link) { take_input(link); }
@@ -115,6 +97,24 @@ nvrtcResult get_cubin_looked_up(nvrtcProgram program, char* cubin) {
 }
 
 }  // namespace
+
+void remember_ptx(const void* cubin, const void* caller, const std::function<std::string()>& make_text) try {
+  // A Python extension compiles for the script.
+  const std::string_view path = object_path(caller);
+  if (is_library_path(path) && !is_python_extension(path)) return;
+  const ptx::Bytes image = ptx::open_image(cubin).main;
+  if (ptx_behind(image)) return;
+  std::string text = make_text();
+  // CuPy compiles its own kernels the same way, and gives them its name.
+  if (text.empty() || (is_library_path(path) && text.find(".entry cupy") != std::string::npos)) return;
+  auto& sources = immortal<Sources>();
+  sources.on_disk.store(image, text);
+  const std::lock_guard lock(sources.mutex);
+  sources.by_cubin.emplace(image, std::move(text));
+} catch (const ptx::Error&) {
+  // Loading it will fail in the same way, and say why.
+  return;
+}
 
 std::optional<std::string> ptx_behind(std::string_view cubin) {
   if (ptx::image_kind(cubin) != ptx::ImageKind::Cubin) return std::nullopt;

@@ -5,6 +5,7 @@
 #include "interposer/gpu/driver.h"
 #include "interposer/gpu/hook_rows.h"
 #include "interposer/gpu/runtime_compiler.h"
+#include "interposer/gpu/runtime_linker.h"
 #include "interposer/gpu/tracing.h"
 #include "interposer/host/objects.h"
 #include "interposer/host/session.h"
@@ -69,6 +70,12 @@ void* find_cuda_symbol(void* library, const char* name) {
   return found == from_driver ? ours : guard_compiler_function(name, guard_cupti_function(name, found));
 }
 
+void* find_linker_symbol(void* library, const char* name) {
+  const InsideCuvet inside;
+  void* const found = libc_dlsym()(library, name);
+  return found != nullptr ? guard_linker_function(name, found) : nullptr;
+}
+
 }  // namespace
 
 std::span<DriverHook* const> all_hooks() { return {__start_cuvet_hooks, __stop_cuvet_hooks}; }
@@ -86,10 +93,16 @@ CUresult hooked_get_proc_address_v2(const char* name, void** function, int versi
 
 // The function that is to answer a call of dlsym.
 extern "C" [[gnu::used]] void* cuvet_choose_dlsym(void* library, const char* name, const void* caller) {
-  const bool is_cudas = std::strncmp(name, "cu", 2) == 0 || std::strncmp(name, "nvrtc", 5) == 0;
-  const bool ours = library != RTLD_NEXT && library != RTLD_DEFAULT && is_cudas &&
-                    session_policy().device == DeviceKind::Gpu && !is_tool_code(reinterpret_cast<Address>(caller));
-  return reinterpret_cast<void*>(ours ? find_cuda_symbol : libc_dlsym());
+  void* (*chosen)(void*, const char*) = nullptr;
+  if (std::strncmp(name, "cu", 2) == 0 || std::strncmp(name, "nvrtc", 5) == 0) {
+    if (library != RTLD_DEFAULT) chosen = find_cuda_symbol;
+  } else if (is_watched_linker_function(name)) {
+    // What is not among the global symbols may be among the caller's own, which only a jump finds.
+    if (library != RTLD_DEFAULT || libc_dlsym()(library, name) != nullptr) chosen = find_linker_symbol;
+  }
+  const bool ours = chosen != nullptr && library != RTLD_NEXT && session_policy().device == DeviceKind::Gpu &&
+                    !is_tool_code(reinterpret_cast<Address>(caller));
+  return reinterpret_cast<void*>(ours ? chosen : libc_dlsym());
 }
 
 // dlsym searches from the object that it returns to, so the hook must jump to it and leave no frame of its own.

@@ -2,10 +2,10 @@
 
 #include <mutex>
 
-#include "interposer/gpu/cupti.h"
+#include "interposer/calls/recorder.h"
+#include "interposer/gpu/callbacks.h"
 #include "interposer/gpu/driver.h"
 #include "interposer/gpu/kernel_trace.h"
-#include "interposer/gpu/runtime_functions.h"
 #include "interposer/host/objects.h"
 #include "interposer/host/session.h"
 #include "interposer/host/thread_state.h"
@@ -16,36 +16,11 @@ namespace {
 enum class State : std::uint8_t { NotStarted, Tracing, Ended };
 std::atomic<State> state = State::NotStarted;
 constinit std::mutex changing_state;
-CUpti_SubscriberHandle subscriber = nullptr;
-std::array<RuntimeFunction, 1024> runtime_functions;
 
 void report_loss(const std::string& cause) {
   cuvet_recorder()->publish(
       Gap{cause + ", so calls were seen only as the driver got them: unchecked errors, copy kinds, "
                   "memset values and symbols of the runtime API were not checked, and kernels were not traced"});
-}
-
-void CUPTIAPI on_callback(void* /*user*/, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* details) {
-  const auto& call = *static_cast<const CUpti_CallbackData*>(details);
-  const bool entered = call.callbackSite == CUPTI_API_ENTER;
-  const auto result = [&] {
-    return call.functionReturnValue != nullptr ? *static_cast<const int*>(call.functionReturnValue) : 0;
-  };
-  if (!session_connected()) return;
-  if (domain == CUPTI_CB_DOMAIN_DRIVER_API) {
-    entered ? traced_driver_call_entered(call.correlationId)
-            : traced_driver_call_returned(without_suffixes(call.functionName), result());
-  } else if (entered) {
-    runtime_call_entered(runtime_functions[id], call.functionParams, call.correlationId);
-  } else {
-    runtime_call_returned(runtime_functions[id], result());
-  }
-}
-
-// These return something other than a cudaError_t, or only prepare a launch.
-bool is_not_a_checked_call(std::string_view name) {
-  return !name.starts_with("cuda") || name == "cudaGetErrorName" || name == "cudaGetErrorString" ||
-         name == "cudaCreateChannelDesc";
 }
 
 // Two versions in one process would fight over the driver.
@@ -65,19 +40,10 @@ std::string subscribe() {
   if (cupti_library == nullptr) return "CUPTI could not be loaded (`cuvet doctor` says where it was looked for)";
   mark_tool_code(reinterpret_cast<const void*>(CUVET_CUPTI(cuptiUnsubscribe)));
   driver_symbol("cuInit");
-  if (const CUptiResult result = CUVET_CUPTI(cuptiSubscribe)(&subscriber, on_callback, nullptr);
-      result != CUPTI_SUCCESS) {
+  if (const CUptiResult result = subscribe_to_calls(); result != CUPTI_SUCCESS) {
     const char* name = "an unknown error";
     CUVET_CUPTI(cuptiGetResultString)(result, &name);
     return std::string("CUPTI refused cuvet with ") + name;
-  }
-  const auto get_name = CUVET_CUPTI(cuptiGetCallbackName);
-  const auto enable = CUVET_CUPTI(cuptiEnableCallback);
-  for (CUpti_CallbackId id = 1; id < runtime_functions.size(); ++id) {
-    const char* name = nullptr;
-    if (get_name(CUPTI_CB_DOMAIN_RUNTIME_API, id, &name) != CUPTI_SUCCESS || name == nullptr) continue;
-    runtime_functions[id] = runtime_function(name);
-    if (!is_not_a_checked_call(runtime_functions[id].name)) enable(1, subscriber, CUPTI_CB_DOMAIN_RUNTIME_API, id);
   }
   start_kernel_trace();
   CUVET_CUPTI(cuptiGetLastError)();
@@ -91,7 +57,7 @@ void yield_cupti() {
   const State before = state.exchange(State::Ended);
   if (before == State::Tracing) {
     stop_kernel_trace();
-    CUVET_CUPTI(cuptiUnsubscribe)(subscriber);
+    unsubscribe_from_calls();
   }
   if (before != State::Ended) report_loss("the program uses CUPTI itself, which takes one client");
 }
@@ -160,13 +126,5 @@ CUVET_EXPORT int InitializeInjection() {
 }
 
 bool is_tracing() { return state.load(std::memory_order_relaxed) == State::Tracing; }
-
-void trace_driver_calls() {
-  static std::atomic<bool> enabled;
-  if (enabled.load(std::memory_order_relaxed) || !is_tracing()) return;
-  const std::lock_guard lock(changing_state);
-  if (is_tracing() && !enabled.exchange(true))
-    CUVET_CUPTI(cuptiEnableDomain)(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API);
-}
 
 }  // namespace cuvet::gpu

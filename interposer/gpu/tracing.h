@@ -10,9 +10,6 @@ bool is_tracing();
 // Does nothing the second time.
 void start_tracing();
 
-// Callbacks for every driver call cost time, so only a program that calls the driver itself gets them.
-void trace_driver_calls();
-
 // For a program that looks up one of CUPTI's functions: our stand-in, if `real` is one that takes CUPTI over, or else
 // `real`.
 void* guard_cupti_function(const char* name, void* real);

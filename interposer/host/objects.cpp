@@ -37,6 +37,11 @@ std::atomic<std::size_t> tool_range_count;
 
 std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
+bool is_named(std::string_view path, std::initializer_list<std::string_view> prefixes) {
+  return std::any_of(prefixes.begin(), prefixes.end(),
+                     [&](std::string_view prefix) { return file_name(path).starts_with(prefix); });
+}
+
 Range loaded_range(const dl_phdr_info& object) {
   Range range{~Address{0}, 0};
   for (const Elf64_Phdr& segment : std::span(object.dlpi_phdr, object.dlpi_phnum)) {
@@ -79,17 +84,20 @@ bool has_fatbin_section(const char* path) {
 
 }  // namespace
 
+bool is_numerical_library(std::string_view path) {
+  return is_named(path, {"libcublas", "libcudnn", "libcufft", "libcusolver", "libcusparse", "libcutensor", "libcudss"});
+}
+
 bool is_library_path(std::string_view path) {
   if (path.find("/site-packages/") != path.npos || path.find("/dist-packages/") != path.npos) return true;
-  constexpr std::array kVendorPrefixes = {"libcublas", "libcudnn", "libcufft", "libcurand", "libcusolver",
-                                          "libcusparse", "libcutensor", "libcufile", "libcudss", "libnccl", "libnpp",
-                                          "libnvjpeg", "libnvinfer", "libnvshmem", "libnvblas", "libnvcuvid",
-                                          "libnvidia-", "libnvoptix", "libnvcomp", "libtorch", "libc10",
-                                          // Triton builds these two in its cache.
-                                          "cuda_utils.", "__triton_launcher."};
-  return std::any_of(kVendorPrefixes.begin(), kVendorPrefixes.end(),
-                     [&](const char* prefix) { return file_name(path).starts_with(prefix); });
+  return is_numerical_library(path) ||
+         is_named(path, {"libcurand", "libcufile", "libnccl", "libnpp", "libnvjpeg", "libnvinfer", "libnvshmem",
+                         "libnvblas", "libnvcuvid", "libnvidia-", "libnvoptix", "libnvcomp", "libtorch", "libc10",
+                         // Triton builds these two in its cache.
+                         "cuda_utils.", "__triton_launcher."});
 }
+
+bool is_python_extension(std::string_view path) { return file_name(path).find(".cpython-") != path.npos; }
 
 void* loaded_library(const char* name) {
   // For a library that was loaded at start-up, the loader keeps its allocation where LeakSanitizer does not look.
@@ -128,7 +136,10 @@ void announce_objects() {
     }
     const std::string name = std::exchange(object.path, absolute_path(object.path));
     object.library = is_library_path(object.path);
-    const HostObject entry{{object.start, object.end}, object.library, file_name(name).starts_with("libcuvet_cpu")};
+    const HostObject entry{{object.start, object.end},
+                           object.library,
+                           file_name(name).starts_with("libcuvet_cpu"),
+                           is_python_extension(name)};
     known.by_start[object.start] = {entry, name};
     if (!object.path.empty()) publish_event(object);
   }

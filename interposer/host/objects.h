@@ -13,9 +13,13 @@ struct HostObject {
   Range range;
   bool library = false;  // a vendor's, or part of a Python package
   bool cpu_device = false;
+  bool is_python_extension = false;
 };
 
 bool is_library_path(std::string_view path);
+// cuBLAS and its kin, whose data are floating-point numbers and indices.
+bool is_numerical_library(std::string_view path);
+bool is_python_extension(std::string_view path);
 
 // Null unless the program has loaded it.
 void* loaded_library(const char* name);

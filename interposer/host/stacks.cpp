@@ -2,15 +2,18 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <map>
 #include <mutex>
 
 #include "interposer/host/objects.h"
 #include "interposer/host/python_line.h"
+#include "interposer/host/ration.h"
 #include "interposer/host/session.h"
 #include "interposer/host/thread_state.h"
 #include "interposer/host/unwinder.h"
 #include "interposer/memory/host_heap.h"
+#include "interposer/memory/host_memory.h"
 
 namespace cuvet {
 namespace {
@@ -27,8 +30,10 @@ struct StoredStack {
   bool faulted;
   bool announced_flag;
   int snapshot_count;
+  unsigned unwind_count;
 
   std::atomic_ref<bool> announced() { return std::atomic_ref(announced_flag); }
+  std::atomic_ref<unsigned> times_unwound() { return std::atomic_ref(unwind_count); }
   std::atomic_ref<int> snapshots_left() { return std::atomic_ref(snapshot_count); }
 };
 // Or every process would write the whole table at start-up.
@@ -40,12 +45,53 @@ std::array<StoredStack, kMostStacks> stacks;
 std::array<Address, kMostStacks * 16> all_frames;
 std::atomic<std::size_t> stack_count, frame_count;
 constinit std::mutex announcing;
+constinit StackMemo memo;
 
 std::span<const Address> frames_of(const StoredStack& stack) { return {&all_frames[stack.first_frame], stack.depth}; }
 
-CallSite intern_from(std::span<const Address> frames) {
+// `part_of` picks the frames that matter.
+template <typename Pick>
+CallSite unwind(Pick part_of) {
+  std::array<Address, kDeepestStack + kOwnFrames> buffer;
+  const std::span<const Address> frames = part_of(return_addresses(buffer));
   if (frames.empty()) return {};
   return {intern_stack(frames, false), frames[0]};
+}
+
+auto frames_starting_at(const Address& return_address) {
+  return [&](std::span<const Address> frames) -> std::span<const Address> {
+    const auto first = std::find(frames.begin(), frames.end(), return_address);
+    return first != frames.end() ? std::span(first, frames.end()) : std::span(&return_address, 1);
+  };
+}
+
+// Where the return addresses lie, from the one at `base` outwards. None if one is not at the top of its frame, as after
+// a signal.
+std::vector<StackMemo::Slot> slots_from(Address base, Address end) {
+  std::vector<StackMemo::Slot> slots;
+  Address place = base;
+  for (const FrameState& frame : frames_from(*reinterpret_cast<const Address*>(base), kDeepestStack + kOwnFrames)) {
+    const bool is_near = Range{base, std::min(end, base + UINT32_MAX)}.contains(place);
+    if (!is_near || *reinterpret_cast<const Address*>(place) != frame.pc) return {};
+    slots.push_back({static_cast<std::uint32_t>(place - base), frame.pc});
+    place = frame.cfa - sizeof(Address);
+  }
+  return slots;
+}
+
+template <typename Pick>
+[[gnu::noinline]] CallSite recall_or_unwind(Pick part_of) {
+  const Address base = reinterpret_cast<Address>(__builtin_dwarf_cfa()) - sizeof(Address);
+  const Range stack = this_thread.handling_fault ? Range{} : stack_of_this_thread();
+  if (!stack.contains(base)) return unwind(part_of);
+  if (const std::optional<CallSite> known = memo.recall(base, stack.end)) return *known;
+  const CallSite site = unwind(part_of);
+  // Finding the slots costs as much as many unwinds, so a stack whose frames keep changing size is tried ever less.
+  constexpr unsigned kLeastUnwinds = 8;
+  const unsigned times = site.id != 0 ? ++stacks[site.id].times_unwound() : 0;
+  if (times >= kLeastUnwinds && std::has_single_bit(times))
+    memo.remember(base, stack.end, slots_from(base, stack.end), site);
+  return site;
 }
 
 void copy_memory(Snapshot& snapshot, Address start, std::size_t size) {
@@ -87,20 +133,17 @@ StackId intern_stack(std::span<const Address> frames, bool faulted) {
   return id;
 }
 
-CallSite capture_stack(Address return_address) {
-  std::array<Address, kDeepestStack + kOwnFrames> buffer;
-  const std::span<Address> frames = return_addresses(buffer);
-  const auto first = std::find(frames.begin(), frames.end(), return_address);
-  return first != frames.end() ? intern_from({first, frames.end()}) : intern_from({&return_address, 1});
-}
+CallSite capture_stack(Address return_address) { return unwind(frames_starting_at(return_address)); }
+
+CallSite capture_stack_of_call(Address return_address) { return recall_or_unwind(frames_starting_at(return_address)); }
 
 CallSite capture_stack_of_traced_call(bool runtime_call) {
-  std::array<Address, kDeepestStack + kOwnFrames> buffer;
-  const std::span<Address> frames = return_addresses(buffer);
-  auto first = std::find_if_not(frames.begin(), frames.end(), is_tool_code);
-  // The runtime's function calls into the tools interface itself, so it has exactly one frame.
-  if (runtime_call && first != frames.end()) ++first;
-  return intern_from({first, frames.end()});
+  return recall_or_unwind([=](std::span<const Address> frames) {
+    auto first = std::find_if_not(frames.begin(), frames.end(), is_tool_code);
+    // The runtime's function calls into the tools interface itself, so it has exactly one frame.
+    if (runtime_call && first != frames.end()) ++first;
+    return std::span(first, frames.end());
+  });
 }
 
 StackId announced(StackId id) {
@@ -123,12 +166,8 @@ Pointer announced(const Pointer& pointer) {
 }
 
 StackId with_python_line(StackId id, std::uint32_t subject) {
-  constexpr std::uint8_t kLinesPerStack = 16;
-  static std::array<std::atomic<std::uint8_t>, 1 << 16> taken;
-  if (id == 0 || !is_python_process()) return id;
-  std::atomic<std::uint8_t>& count = taken[(id + subject * 40503) % taken.size()];
-  if (count >= kLinesPerStack) return id;
-  ++count;
+  static constinit Ration ration;
+  if (id == 0 || !is_python_process() || !ration.take(id, subject)) return id;
   const std::optional<PythonLine> place = current_python_line();
   if (!place) return id;
 

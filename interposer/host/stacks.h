@@ -4,19 +4,16 @@
 
 #include <span>
 
-#include "interposer/events.h"
+#include "interposer/memory/stack_memo.h"
 
 namespace cuvet {
 
 constexpr std::size_t kDeepestStack = 64;
 
-struct CallSite {
-  StackId id = 0;  // 0 once the table is full
-  Address return_address = 0;
-};
-
 // The calling thread's stack, from the frame that `return_address` is in.
 CallSite capture_stack(Address return_address);
+// The same for a CUDA call. It is quick for a stack that keeps coming back, but may allocate.
+CallSite capture_stack_of_call(Address return_address);
 // From inside a CUPTI callback: the stack from the caller of the CUDA function.
 CallSite capture_stack_of_traced_call(bool runtime_call);
 

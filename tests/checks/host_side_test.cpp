@@ -61,6 +61,16 @@ TEST(Blocks, CountAsWrittenOnceCopiesHaveCoveredThem) {
   EXPECT_THAT(rig.checks.written_arguments(arguments), ElementsAre(0));
 }
 
+TEST(Blocks, AreClearedOnceAndOnlyWhereThePatternMayBe) {
+  Rig rig;
+  const Address block = rig.checks.allocate(100);
+  rig.checks.note_written(block, 60, 0);
+  const checks::Span first = rig.checks.take_for_clearing(block);
+  EXPECT_EQ(std::pair(first.begin, first.end), std::pair(block + 60, block + 100));
+  EXPECT_EQ(rig.checks.take_for_clearing(block).end, 0);
+  EXPECT_EQ(rig.checks.take_for_clearing(rig.checks.allocate(100, false)).end, 0);
+}
+
 TEST(RedZones, ShowWhatAnUncheckedKernelWroteThere) {
   Rig rig;
   const Address block = rig.allocate_block(100);

@@ -55,6 +55,7 @@ TEST(BadAccess, ToASharedArrayIsFoundInTheFunctionThatItIsPassedTo) {
 
 TEST(BadAccess, InAGraphIsJudgedByTheMemoryOfItsLaunch) {
   EXPECT_THAT(run_bad_access("graph").err, HasSubstr("error[use-after-free]"));
+  EXPECT_THAT(run_bad_access("replayed").err, HasSubstr("error[use-after-free]"));
 }
 
 TEST(BadAccess, InASkippedKernelIsNotReported) {

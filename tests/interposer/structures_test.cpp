@@ -1,4 +1,5 @@
-// Seeded property tests of the address map, the host heap's table and the event ring, each against a plain model.
+// Seeded property tests of the address map, the host heap's table, the memo of stacks and the event ring, each against
+// a plain model.
 
 #include <gtest/gtest.h>
 #include <sys/wait.h>
@@ -12,12 +13,39 @@
 #include "interposer/channel/ring.h"
 #include "interposer/memory/address_map.h"
 #include "interposer/memory/host_heap.h"
+#include "interposer/memory/stack_memo.h"
 #include "src/run/descriptor.h"
 
 namespace cuvet {
 namespace {
 
 using Random = std::mt19937_64;
+
+TEST(StackMemo, RecallsEachStackThatItWasShownAndNoOther) {
+  Random random(1);
+  const auto memo = std::make_unique<StackMemo>();
+  std::map<std::vector<Address>, StackId> shown;
+  // The slots of earlier stacks stay in it, as they do in a real one.
+  std::array<Address, 40> memory{};
+  const auto base = reinterpret_cast<Address>(memory.data());
+  for (int step = 0; step < 20000; ++step) {
+    // A return address tells the size of its function's frame, and 1 is the outermost function's.
+    std::vector<Address> frames;
+    std::vector<StackMemo::Slot> slots;
+    for (std::size_t word = 0; frames.empty() || frames.back() != 1; word += frames.back()) {
+      frames.push_back(frames.size() == 6 ? 1 : 1 + random() % 4);
+      memory.at(word) = frames.back();
+      slots.push_back({static_cast<std::uint32_t>(word * sizeof(Address)), frames.back()});
+    }
+    const Address end = base + slots.back().offset + sizeof(Address);
+    const auto known = shown.find(frames);
+    ASSERT_EQ(memo->recall(base, end).value_or(CallSite{}).id, known != shown.end() ? known->second : 0) << step;
+    if (known == shown.end() && step % 3 == 0) {
+      memo->remember(base, end, slots, {shown[frames] = step + 1});
+    }
+  }
+  EXPECT_GT(shown.size(), 300);
+}
 
 TEST(AddressMap, AgreesWithAListOfAllocations) {
   Random random(1);

@@ -119,11 +119,18 @@ TEST(Nvrtc, ItsCubinsAreChecked) {
   const Checked correct = check({with_nvrtc(), "64"}, no_cache);
   EXPECT_EQ(correct.status, 0) << correct.err;
   EXPECT_EQ(correct.kernels, 1);
-  for (const char* route : {"dlsym", "linker"}) {
+  for (const char* route : {"dlsym", "linker", "lto"}) {
     const Checked overrun = check({with_nvrtc(), "65", route}, no_cache);
     EXPECT_THAT(overrun.rules, ElementsAre("kernel-out-of-bounds")) << route;
     EXPECT_EQ(overrun.kernels, 1) << route;
   }
+}
+
+TEST(Cublas, FindsZerosWhereNothingWasWritten) {
+  if (!has_gpu()) GTEST_SKIP() << "needs a GPU";
+  const Outcome outcome = run_cuvet({build("blas_client.cu", {"-lcublas"})});
+  EXPECT_EQ(outcome.out, "2016 0x1.00000ffa5c3b7p+0\n");
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
 }
 
 }  // namespace

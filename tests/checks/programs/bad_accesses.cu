@@ -26,13 +26,15 @@ int main(int argc, char** argv) {
   if (which == "flood") flood<<<1 + 4096, 256>>>(values);
   if (which == "search") search<<<1, 1>>>(values, values);
   if (which == "callee") pass_shared<<<1, 1>>>(values, 8);
-  if (which == "graph") {
+  if (which == "graph" || which == "replayed") {
     cudaGraph_t graph;
     cudaGraphExec_t runnable;
     cudaStreamBeginCapture(cudaStreamPerThread, cudaStreamCaptureModeGlobal);
     flood<<<1, 256, 0, cudaStreamPerThread>>>(values);
     cudaStreamEndCapture(cudaStreamPerThread, &graph);
     cudaGraphInstantiate(&runnable, graph);
+    cudaGraphDestroy(graph);
+    for (int i = 0; which == "replayed" && i < 10; ++i) cudaGraphLaunch(runnable, cudaStreamPerThread);
     cudaFree(values);
     values = nullptr;
     cudaGraphLaunch(runnable, cudaStreamPerThread);

@@ -112,12 +112,70 @@ static void edit_a_graph() {
   OK(cudaFree(second));
 }
 
+static cudaGraph_t adding_one_to(int* value) {
+  cudaGraph_t graph;
+  OK(cudaStreamBeginCapture(cudaStreamPerThread, cudaStreamCaptureModeGlobal));
+  add_one<<<1, 1, 0, cudaStreamPerThread>>>(value);
+  OK(cudaStreamEndCapture(cudaStreamPerThread, &graph));
+  return graph;
+}
+
+static void replay_ten_times(cudaGraphExec_t runnable) {
+  for (int i = 0; i < 10; ++i) {
+    OK(cudaGraphLaunch(runnable, cudaStreamPerThread));
+    OK(cudaFree(zeroed<int>()));
+  }
+}
+
+// Replays change the kernels of an executable graph, and none of that may undo what the program does to it.
+static void edit_replayed_graphs() {
+  int *first = zeroed<int>(), *second = zeroed<int>();
+  cudaGraph_t graph = adding_one_to(first), other = adding_one_to(second);
+  cudaGraphExec_t edited, updated, orphan;
+  for (cudaGraphExec_t* runnable : {&edited, &updated, &orphan}) OK(cudaGraphInstantiate(runnable, graph));
+  replay_ten_times(edited);
+  replay_ten_times(updated);
+
+  cudaGraphNode_t node;
+  size_t count = 1;
+  void* arguments[] = {&second};
+  const cudaKernelNodeParams parameters{reinterpret_cast<void*>(add_one), 1, 1, 0, arguments};
+  cudaGraphExecUpdateResultInfo outcome;
+  OK(cudaGraphGetNodes(graph, &node, &count));
+  OK(cudaGraphExecKernelNodeSetParams(edited, node, &parameters));
+  OK(cudaGraphExecUpdate(updated, other, &outcome));
+  OK(cudaGraphKernelNodeSetParams(node, &parameters));
+  OK(cudaGraphDestroy(graph));
+  OK(cudaGraphDestroy(other));
+  for (cudaGraphExec_t runnable : {edited, updated, orphan}) {
+    replay_ten_times(runnable);
+    OK(cudaGraphExecDestroy(runnable));
+  }
+  EXPECT_EQ(read(first), 30);
+  EXPECT_EQ(read(second), 20);
+  OK(cudaFree(first));
+  OK(cudaFree(second));
+}
+
+// Queries go unwatched once they have been made often, but the one that reads an error must be seen.
+static void read_an_error_after_many_queries() {
+  int device = 0;
+  for (int i = 0; i < 3000; ++i) {
+    OK(cudaGetDevice(&device));
+    OK(cudaGetLastError());
+  }
+  cudaSetDevice(1000);
+  EXPECT_EQ(cudaGetLastError(), cudaErrorInvalidDevice);
+}
+
 int main() {
+  read_an_error_after_many_queries();
   for (int round = 0; round < 2; ++round) {
     launch_at_the_limits();
     share_variables();
     forget_freed_memory();
     edit_a_graph();
+    edit_replayed_graphs();
     OK(cudaDeviceReset());
   }
   return finish();

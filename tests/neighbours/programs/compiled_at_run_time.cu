@@ -29,6 +29,29 @@ std::string linked(nvrtcProgram program) {
   return std::string(static_cast<char*>(cubin), size);
 }
 
+// As Numba does it.
+std::string optimised_at_link_time(nvrtcProgram program, const char* architecture) {
+  constexpr int kLtoIr = 3;
+  size_t size = 0;
+  nvrtcGetLTOIRSize(program, &size);
+  std::string input(size, '\0');
+  nvrtcGetLTOIR(program, input.data());
+  dlopen("libnvJitLink.so", RTLD_LAZY | RTLD_GLOBAL);
+  const auto call = [](const char* name, auto... arguments) {
+    reinterpret_cast<int (*)(decltype(arguments)...)>(dlsym(RTLD_DEFAULT, name))(arguments...);
+  };
+  const char* options[] = {architecture, "-lto"};
+  void* link = nullptr;
+  call("nvJitLinkCreate", &link, 2, options);
+  call("nvJitLinkAddData", link, kLtoIr, input.data(), input.size(), "number");
+  call("nvJitLinkComplete", link);
+  call("nvJitLinkGetLinkedCubinSize", link, &size);
+  std::string cubin(size, '\0');
+  call("nvJitLinkGetLinkedCubin", link, cubin.data());
+  call("nvJitLinkDestroy", &link);
+  return cubin;
+}
+
 int compile_and_launch(int threads, const std::string_view route) {
   nvrtcProgram program;
   const std::string architecture = "-arch=sm_" + std::to_string([&] {
@@ -37,10 +60,10 @@ int compile_and_launch(int threads, const std::string_view route) {
                                                 ? device.major * 10 + device.minor
                                                 : 90;
                                    }());
-  const char* options[] = {architecture.c_str()};
+  const char* options[] = {architecture.c_str(), "-dlto"};
   size_t size = 0;
   nvrtcCreateProgram(&program, kSource, "number.cu", 0, nullptr, nullptr);
-  nvrtcCompileProgram(program, 1, options);
+  nvrtcCompileProgram(program, route == "lto" ? 2 : 1, options);
   nvrtcGetCUBINSize(program, &size);
   std::string cubin(size, '\0');
   auto get_cubin = nvrtcGetCUBIN;
@@ -51,6 +74,8 @@ int compile_and_launch(int threads, const std::string_view route) {
   }
   if (route == "linker") {
     cubin = linked(program);
+  } else if (route == "lto") {
+    cubin = optimised_at_link_time(program, architecture.c_str());
   } else if (get_cubin(program, cubin.data()) != NVRTC_SUCCESS) {
     return 1;
   }

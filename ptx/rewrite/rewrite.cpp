@@ -6,6 +6,7 @@
 #include "ptx/analysis/call_graph.h"
 #include "ptx/rewrite/check_emitter.h"
 #include "ptx/rewrite/inliner.h"
+#include "ptx/rewrite/well_formed.h"
 
 namespace cuvet::ptx {
 namespace {
@@ -233,6 +234,7 @@ protocol::Bounds Limit::apply(int64_t pointer, int64_t begin, int64_t end) const
 }
 
 Checks add_checks(Module& module, const CheckOptions& options) {
+  require_well_formed(module);
   if (module.is_debug()) inline_wrappers(module);
   Checks checks;
   Support support(module, options.unit);

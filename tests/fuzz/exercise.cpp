@@ -5,6 +5,7 @@
 #include "ptx/cubin.h"
 #include "ptx/parser.h"
 #include "ptx/printer.h"
+#include "ptx/rewrite/rewrite.h"
 #include "ptx/summary/summary.h"
 
 namespace cuvet::test {
@@ -33,6 +34,11 @@ bool exercise_ptx(std::string_view text) try {
   const Module module = parse(text);
   print(module);
   for (uint32_t i = 0; i < module.functions.size(); ++i) analyse(module, i);
+  for (const auto& tailoring : {std::optional<Tailoring>(), std::optional(Tailoring{{64, 2, 1}, {0}})}) {
+    Module checked = module;
+    add_checks(checked, {.tailoring = tailoring});
+    print(checked);
+  }
   return true;
 } catch (const Error&) {
   return false;

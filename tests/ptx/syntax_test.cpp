@@ -172,6 +172,15 @@ TEST(Parser, RefusesWhatIsPastItsLimits) {
   EXPECT_THAT(error_of(kPreamble + ".global .b64 a[4294967296][4294967296];"), HasSubstr("larger than"));
 }
 
+TEST(Hostile, TheRewriterRefusesAnInstructionThatLacksOperands) {
+  EXPECT_TRUE(exercise_ptx(in_kernel("ld.global.u32 %r1, [0];")));
+  for (const char* line : {"ld.param.u32 %r1, %r1;", "ld.global.v4.u32 {%r1}, [0];", "st.global.u32 [0], {};",
+                           "st.global [0], 1;", "add.u32 %r1;"}) {
+    EXPECT_EQ(error_of(in_kernel(line)), "it parsed") << line;
+    EXPECT_FALSE(exercise_ptx(in_kernel(line))) << line;
+  }
+}
+
 TEST(Hostile, ChangedPtxIsReadOrRefused) {
   std::mt19937 random(1);
   int parsed = 0;

@@ -6,6 +6,8 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include <csignal>
+#include <cstdlib>
 #include <optional>
 #include <string_view>
 
@@ -14,6 +16,7 @@
 namespace cuvet {
 
 constexpr const char* kPolicyVariable = "CUVET_POLICY";
+constexpr const char* kInjectionVariable = "CUDA_INJECTION64_PATH";
 // How the names of the preloaded libraries start.
 constexpr std::string_view kOwnLibraries = "libcuvet_";
 // AddressSanitizer otherwise insists on being the first library, and GCC 12's crashes at exit on libunwind's TLS.
@@ -31,6 +34,20 @@ inline std::optional<Policy> policy_from_text(std::string_view text) {
   for (std::size_t i = 0; i + 1 < text.size(); i += 2) bytes.push_back((text[i] - 'a') * 16 + (text[i + 1] - 'a'));
   Policy policy;
   return wire::decode(bytes, policy) ? std::optional(policy) : std::nullopt;
+}
+
+// A process that cannot reach the socket, as from another network namespace or with no descriptor left, sends this with
+// the secret. Should the cuvet process be gone and its id taken, the signal does no harm: by default it is ignored.
+constexpr int kUnreachedSignal = SIGURG;
+
+// The name starts with the id of the cuvet process.
+inline std::string socket_name(pid_t cuvet, std::uint64_t unique) {
+  return std::to_string(cuvet) + "-cuvet-" + std::to_string(unique);
+}
+
+inline void signal_unreached(const Policy& policy) {
+  const auto cuvet = static_cast<pid_t>(std::strtol(policy.socket.c_str(), nullptr, 10));
+  sigqueue(cuvet, kUnreachedSignal, {.sival_ptr = reinterpret_cast<void*>(policy.secret)});
 }
 
 struct SocketAddress {

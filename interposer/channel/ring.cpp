@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -45,6 +46,8 @@ RecordHeader make_header(const std::uint8_t* payload, std::size_t size, State st
 }  // namespace
 
 int RingMemory::create_file() {
+  // Going past `ulimit -f` would kill the program.
+  if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < kFileSize) return -1;
   const int file = memfd_create("cuvet-events", MFD_CLOEXEC | MFD_ALLOW_SEALING);
   if (file < 0) return -1;
   const off_t canary_offset = offsetof(Control, canary);
@@ -91,6 +94,7 @@ std::uint8_t* RingWriter::reserve(std::size_t size) {
   }
   header_word(record).store(std::bit_cast<std::uint64_t>(make_header(nullptr, size, State::Started)),
                             std::memory_order_relaxed);
+  if (start / kLargestRecord != end / kLargestRecord) memory_.control().milestone = end;
   return record + sizeof(RecordHeader);
 }
 
@@ -177,7 +181,8 @@ const Event* RingReader::idle(bool writers_gone) {
   control.consumed.store(position_, std::memory_order_release);
   bool intact = control.canary == RingMemory::kCanary && control.abandoned != RingMemory::kAbandoned;
   if (writers_gone) {
-    // Anything after the gap is an event that was cut off from the others.
+    // Anything after the gap is an event that was cut off from the others. The milestone shows a longer gap.
+    intact = intact && control.milestone <= position_;
     const std::uint8_t* rest = memory_.data(position_);
     intact = intact && std::all_of(rest, rest + RingWriter::kLargestRecord, [](std::uint8_t b) { return b == 0; });
   }

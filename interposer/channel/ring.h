@@ -25,6 +25,7 @@ class RingMemory {
     std::atomic<std::uint64_t> writer_waits;
     std::atomic<std::uint64_t> abandoned;  // equals kAbandoned once nobody reads
     std::atomic<std::uint64_t> canary;
+    std::atomic<std::uint64_t> milestone;  // a place that the writers have passed, noted once in a while
   };
   static constexpr std::uint64_t kAbandoned = 0x64656e6f646e6261;
   static constexpr std::uint64_t kCanary = 0x676e697274657663;

@@ -2,11 +2,13 @@
 
 // Events as bytes. Both ends are the same build on the same machine, so plain values travel as they lie in memory.
 
+#include <algorithm>
 #include <cstring>
 #include <span>
 #include <type_traits>
 #include <utility>
 
+#include "interposer/channel/validity.h"
 #include "interposer/events.h"
 
 namespace cuvet::wire {
@@ -99,7 +101,7 @@ class Reader {
     } else if constexpr (Sequence<T>) {
       return read_sequence(value);
     } else {
-      return std::is_empty_v<T> || take(&value, sizeof value);
+      return std::is_empty_v<T> || (take(&value, sizeof value) && is_valid(value));
     }
   }
 
@@ -119,7 +121,8 @@ class Reader {
     if (!read(count) || count > rest_.size() / (kPlain ? sizeof(Element) : sizeof count)) return false;
     value.resize(count);
     if constexpr (kPlain) {
-      return count == 0 || take(value.data(), count * sizeof(Element));
+      return (count == 0 || take(value.data(), count * sizeof(Element))) &&
+             std::all_of(value.begin(), value.end(), [](const Element& element) { return is_valid(element); });
     } else {
       for (Element& element : value) {
         if (!read(element)) return false;

@@ -64,6 +64,7 @@ void open_ring() {
   close(file);
   if (!handed_over) {
     std::fprintf(stderr, "cuvet: process %d cannot reach cuvet, and runs unchecked\n", getpid());
+    signal_unreached(session_policy());
   } else if (ring->usable()) {
     ring->publish(ProcessStarted{getpid(), session_policy().device, command_line()});
     event_ring = ring;

@@ -7,7 +7,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "src/cli/environment.h"
+#include "src/cli/surroundings.h"
 #include "src/gate/spelling.h"
 #include "src/report/escape.h"
 
@@ -16,6 +16,9 @@ namespace {
 
 namespace fs = std::filesystem;
 using Value = OptionSpec::Value;
+
+constexpr std::size_t kMaxBytes = 16 << 20;
+constexpr int kMaxDots = 1000;
 
 class ConfigReader {
  public:
@@ -46,15 +49,28 @@ class ConfigReader {
     throw std::runtime_error(fmt::format("{}: {}", place(where), what));
   }
 
-  toml::table parse() const {
+  std::string read_text() const {
     std::ifstream stream(file_, std::ios::binary);
     if (!stream || fs::is_directory(file_)) {
       throw std::system_error(stream ? EISDIR : errno, std::generic_category(), "cannot read " + file_.string());
     }
-    std::ostringstream text;
-    text << stream.rdbuf();
+    std::string text;
+    for (char letter = 0; text.size() <= kMaxBytes && stream.get(letter);) text += letter;
+    if (text.size() > kMaxBytes)
+      throw std::runtime_error(fmt::format("{} is larger than {} MiB", file_.string(), kMaxBytes >> 20));
+    return text;
+  }
+
+  toml::table parse() const {
+    const std::string text = read_text();
+    // toml++ limits the nesting of values, but overflows the stack on a key with very many parts.
+    std::istringstream lines(text);
+    toml::source_region where{};
+    for (std::string line; ++where.begin.line, std::getline(lines, line);) {
+      if (std::ranges::count(line, '.') > kMaxDots) fail(where, fmt::format("a line has more than {} dots", kMaxDots));
+    }
     try {
-      return toml::parse(text.str());
+      return toml::parse(text);
     } catch (const toml::parse_error& error) {
       fail(error.source(), error.description());
     }

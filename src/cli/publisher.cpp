@@ -9,6 +9,7 @@
 #include "src/report/escape.h"
 #include "src/report/formats.h"
 #include "src/report/wording.h"
+#include "src/run/machine.h"
 
 namespace cuvet {
 namespace {
@@ -52,11 +53,13 @@ Publisher::Publisher(const Options& options, const std::optional<Rank>& rank, in
 }
 
 template <typename Write>
-void Publisher::attempt(Write write) {
+bool Publisher::attempt(Write write) {
   try {
     write();
+    return true;
   } catch (const std::system_error& error) {
     if (failures_.insert(error.what()).second) complain(error.what());
+    return false;
   }
 }
 
@@ -82,7 +85,7 @@ bool Publisher::publish(const Report& report) {
 
 // The log grows as findings come, so that it can be followed and outlives a kill.
 void Publisher::write_text(const std::string& text) {
-  attempt([&] {
+  const bool written = attempt([&] {
     if (const auto log = files_.find(Format::Log); log == files_.end()) {
       const int error = write_all(terminal_, text);
       // A reader that has seen enough, such as `head`, is no failure.
@@ -94,6 +97,7 @@ void Publisher::write_text(const std::string& text) {
       log->second.replace(text);
     }
   });
+  if (!written && files_.contains(Format::Log)) write_all(STDERR_FILENO, text);
 }
 
 void Publisher::write_for_github(const Report& report) {

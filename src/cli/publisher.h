@@ -5,9 +5,9 @@
 #include <set>
 #include <string>
 
-#include "src/cli/environment.h"
 #include "src/cli/options.h"
 #include "src/cli/output_file.h"
+#include "src/cli/surroundings.h"
 #include "src/report/text.h"
 
 namespace cuvet {
@@ -27,7 +27,7 @@ class Publisher {
   void write_text(const std::string& text);
   void write_for_github(const Report& report);
   template <typename Write>
-  void attempt(Write write);
+  bool attempt(Write write);
 
   const Options& options_;
   int terminal_;

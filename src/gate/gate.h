@@ -8,7 +8,6 @@ namespace cuvet {
 
 inline constexpr int kStatusFindings = 66;
 inline constexpr int kStatusTimedOut = 124;
-inline constexpr int kStatusFailed = 125;
 
 // What makes a report fail.
 struct Gate {

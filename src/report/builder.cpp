@@ -37,9 +37,8 @@ Coverage coverage_of(const RunResult& result) {
         break;
     }
   }
-  std::set<std::string> seen;
   for (const auto& gap : result.gaps) {
-    if (seen.insert(gap.what).second) coverage.gaps.push_back(gap.what);
+    coverage.gaps.push_back(gap.what);
     coverage.failed |= gap.fatal;
   }
   return coverage;

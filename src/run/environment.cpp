@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <sstream>
@@ -12,22 +13,19 @@
 namespace cuvet {
 namespace {
 
-constexpr int kFailed = 125;
-
 DeviceKind choose_device(std::optional<DeviceKind> requested) {
   if (requested == DeviceKind::Cpu) return DeviceKind::Cpu;
   const GpuProbe::State state = probe_gpu().state;
   if (state == GpuProbe::State::Present) return DeviceKind::Gpu;
   if (!requested) return DeviceKind::Cpu;
-  throw RunError(
-      kFailed, fmt::format("--device gpu: this machine has no {}; --device cpu needs none",
-                           state == GpuProbe::State::NoDriver ? "NVIDIA driver (libcuda.so.1)" : "visible NVIDIA GPU"));
+  throw RunError(kStatusFailed, fmt::format("--device gpu: this machine has no {}; --device cpu needs none",
+                                            state == GpuProbe::State::NoDriver ? "NVIDIA driver (libcuda.so.1)"
+                                                                               : "visible NVIDIA GPU"));
 }
 
 // What the user has in a variable, without what an outer run of cuvet put there.
 std::vector<std::string> users_entries(const char* name) {
-  const char* value = std::getenv(name);
-  std::string list = value != nullptr ? value : "";
+  std::string list = environment_value(name);
   std::replace(list.begin(), list.end(), ':', ' ');
   std::istringstream words(list);
   std::vector<std::string> entries;
@@ -35,6 +33,13 @@ std::vector<std::string> users_entries(const char* name) {
     if (entry.find(kOwnLibraries) == std::string::npos) entries.push_back(entry);
   }
   return entries;
+}
+
+// A run does without a folder that cannot be made.
+void make_private_folder(const std::filesystem::path& folder) {
+  std::error_code ignored;
+  std::filesystem::create_directories(folder.parent_path(), ignored);
+  mkdir(folder.c_str(), S_IRWXU);
 }
 
 }  // namespace
@@ -70,7 +75,7 @@ Environment::Environment(const Policy& policy) {
   const auto library = [&](std::string_view name) {
     const std::string file = fmt::format("{}{}.so", kOwnLibraries, name);
     if (access(fmt::format("{}/{}", folder, file).c_str(), R_OK) != 0) {
-      throw RunError(kFailed, fmt::format("{}/{} is missing; install cuvet again", policy.library_dir, file));
+      throw RunError(kStatusFailed, fmt::format("{}/{} is missing; install cuvet again", policy.library_dir, file));
     }
     return fmt::format("{}/{}", folder, file);
   };
@@ -78,18 +83,18 @@ Environment::Environment(const Policy& policy) {
   std::string preload = library("interposer");
   if (policy.device == DeviceKind::Cpu) {
     preload += ":" + library("cpu");
-  } else if (users_entries("CUDA_INJECTION64_PATH").empty()) {
-    variables["CUDA_INJECTION64_PATH"] = preload;
+  } else if (users_entries(kInjectionVariable).empty()) {
+    variables[kInjectionVariable] = preload;
   }
   for (const std::string& entry : users_entries("LD_PRELOAD")) preload += ":" + entry;
   variables["LD_PRELOAD"] = preload;
   variables[kPolicyVariable] = policy_to_text(policy);
   // A kernel that CuPy compiled outside cuvet comes from its cache without PTX.
-  if (policy.device == DeviceKind::Gpu && !policy.cache_dir.empty())
+  if (policy.device == DeviceKind::Gpu && !policy.cache_dir.empty()) {
+    make_private_folder(policy.cache_dir);
     variables["CUPY_CACHE_DIR"] = policy.cache_dir + "/cupy";
-  const char* sanitizer_options = std::getenv("ASAN_OPTIONS");
-  variables["ASAN_OPTIONS"] =
-      fmt::format("{}:{}", kSanitizerOptions, sanitizer_options != nullptr ? sanitizer_options : "");
+  }
+  variables["ASAN_OPTIONS"] = fmt::format("{}:{}", kSanitizerOptions, environment_value("ASAN_OPTIONS"));
 }
 
 }  // namespace cuvet

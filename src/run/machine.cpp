@@ -2,9 +2,13 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
+#include <fstream>
 #include <sstream>
 
 namespace cuvet {
@@ -12,14 +16,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
 std::vector<fs::path> folders_in(const char* name) {
   std::vector<fs::path> folders;
-  std::istringstream list(variable(name));
+  std::istringstream list(environment_value(name));
   for (std::string folder; std::getline(list, folder, ':');) {
     if (!folder.empty()) folders.emplace_back(folder);
   }
@@ -46,7 +45,7 @@ std::vector<fs::path> toolkits() {
   std::vector<fs::path> roots;
   std::error_code error;
   for (const char* name : {"CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"}) {
-    if (!variable(name).empty()) roots.emplace_back(variable(name));
+    if (const std::string root = environment_value(name); !root.empty()) roots.emplace_back(root);
   }
   for (const fs::path& folder : folders_in("PATH")) {
     if (fs::exists(folder / "nvcc", error))
@@ -56,7 +55,20 @@ std::vector<fs::path> toolkits() {
   return roots;
 }
 
+fs::path find_program(const std::string& name) {
+  if (name.find('/') != std::string::npos) return name;
+  for (const fs::path& folder : folders_in("PATH")) {
+    if (access((folder / name).c_str(), X_OK) == 0) return folder / name;
+  }
+  return {};
+}
+
 }  // namespace
+
+std::string environment_value(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
 
 GpuProbe probe_gpu() {
   GpuProbe probe{.driver = loader_path("libcuda.so.1")};
@@ -88,8 +100,30 @@ CuptiSearch find_cupti() {
 fs::path library_dir() { return fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib/cuvet"; }
 
 fs::path cache_dir() {
-  if (!variable("XDG_CACHE_HOME").empty()) return fs::absolute(variable("XDG_CACHE_HOME")) / "cuvet";
-  return variable("HOME").empty() ? fs::path() : fs::absolute(variable("HOME")) / ".cache/cuvet";
+  const std::string caches = environment_value("XDG_CACHE_HOME"), home = environment_value("HOME");
+  if (!caches.empty()) return fs::absolute(caches) / "cuvet";
+  return home.empty() ? fs::path() : fs::absolute(home) / ".cache/cuvet";
+}
+
+std::string preload_obstacle(const std::string& name) {
+  const fs::path program = find_program(name);
+  struct stat status {};
+  if (stat(program.c_str(), &status) != 0) return "";
+  if (((status.st_mode & S_ISUID) != 0 && status.st_uid != getuid()) ||
+      ((status.st_mode & S_ISGID) != 0 && status.st_gid != getgid())) {
+    return "it is setuid or setgid";
+  }
+  std::ifstream file(program, std::ios::binary);
+  Elf64_Ehdr header{};
+  if (!file.read(reinterpret_cast<char*>(&header), sizeof header) || std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
+    return "";
+  if (header.e_machine != EM_X86_64) return "it is not an x86-64 program";
+  file.seekg(static_cast<std::streamoff>(header.e_phoff));
+  Elf64_Phdr segment{};
+  for (int i = 0; i < header.e_phnum && file.read(reinterpret_cast<char*>(&segment), sizeof segment); ++i) {
+    if (segment.p_type == PT_INTERP) return "";
+  }
+  return "it is statically linked";
 }
 
 }  // namespace cuvet

@@ -9,6 +9,9 @@
 
 namespace cuvet {
 
+// Empty if it is not set.
+std::string environment_value(const char* name);
+
 struct GpuProbe {
   enum class State : std::uint8_t { Present, NoDriver, NoGpu } state = State::NoDriver;
   std::string driver;  // the library's path
@@ -25,5 +28,8 @@ CuptiSearch find_cupti();
 // lib/cuvet, beside the command's bin.
 std::filesystem::path library_dir();
 std::filesystem::path cache_dir();
+
+// Why the dynamic loader would not preload a library into the program of this name, or empty.
+std::string preload_obstacle(const std::string& name);
 
 }  // namespace cuvet

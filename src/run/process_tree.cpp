@@ -1,11 +1,9 @@
 #include "src/run/process_tree.h"
 
-#include <elf.h>
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include <array>
@@ -19,8 +17,6 @@
 namespace cuvet {
 namespace {
 
-constexpr int kFailed = 125, kCannotExecute = 126, kNotFound = 127;
-
 [[noreturn]] void become(const std::vector<std::string>& command, const std::map<std::string, std::string>& variables,
                          int error_pipe) {
   std::vector<char*> words;
@@ -30,19 +26,19 @@ constexpr int kFailed = 125, kCannotExecute = 126, kNotFound = 127;
   for (const auto& [name, value] : variables) setenv(name.c_str(), value.c_str(), 1);
   execvp(words[0], words.data());
   const int error = errno;
-  _exit(write(error_pipe, &error, sizeof error) > 0 ? kNotFound : kFailed);
+  _exit(write(error_pipe, &error, sizeof error) > 0 ? kStatusNotFound : kStatusFailed);
 }
 
 RunError start_error(const std::string& program, int error) {
   std::error_code ignored;
   const bool exists = std::filesystem::exists(program, ignored);
   if (error == ENOENT && exists && program.find('/') == std::string::npos) {
-    return {kNotFound, fmt::format("`{0}` is not on the PATH; write ./{0} for the file in this folder", program)};
+    return {kStatusNotFound, fmt::format("`{0}` is not on the PATH; write ./{0} for the file in this folder", program)};
   }
   if (error == ENOENT && exists)
-    return {kCannotExecute, fmt::format("cannot run `{}`: its interpreter is missing", program)};
+    return {kStatusCannotExecute, fmt::format("cannot run `{}`: its interpreter is missing", program)};
   if (std::filesystem::is_directory(program, ignored)) error = EISDIR;
-  return {error == ENOENT ? kNotFound : kCannotExecute,
+  return {error == ENOENT ? kStatusNotFound : kStatusCannotExecute,
           fmt::format("cannot run `{}`: {}", program, std::strerror(error))};
 }
 
@@ -76,7 +72,7 @@ ProcessTree::ProcessTree(const std::vector<std::string>& command, const std::map
   std::array<int, 2> ends{};
   program_ = signals_ && pipe2(ends.data(), O_CLOEXEC) == 0 ? fork() : -1;
   if (program_ < 0) {
-    throw RunError(kFailed, fmt::format("cannot start a process: {}", std::strerror(errno)));
+    throw RunError(kStatusFailed, fmt::format("cannot start a process: {}", std::strerror(errno)));
   }
   if (program_ == 0) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -133,26 +129,6 @@ void ProcessTree::kill_all() {
     usleep(kNapMicroseconds);
     reap();
   }
-}
-
-std::string preload_obstacle(const std::string& program) {
-  struct stat status {};
-  if (stat(program.c_str(), &status) != 0) return "";
-  if (((status.st_mode & S_ISUID) != 0 && status.st_uid != getuid()) ||
-      ((status.st_mode & S_ISGID) != 0 && status.st_gid != getgid())) {
-    return "it is setuid or setgid";
-  }
-  std::ifstream file(program, std::ios::binary);
-  Elf64_Ehdr header{};
-  if (!file.read(reinterpret_cast<char*>(&header), sizeof header) || std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
-    return "";
-  if (header.e_machine != EM_X86_64) return "it is not an x86-64 program";
-  file.seekg(static_cast<std::streamoff>(header.e_phoff));
-  Elf64_Phdr segment{};
-  for (int i = 0; i < header.e_phnum && file.read(reinterpret_cast<char*>(&segment), sizeof segment); ++i) {
-    if (segment.p_type == PT_INTERP) return "";
-  }
-  return "it is statically linked";
 }
 
 }  // namespace cuvet

@@ -45,7 +45,4 @@ class ProcessTree {
   bool interrupted_ = false;
 };
 
-// Why the dynamic loader would not preload a library into this program, or empty.
-std::string preload_obstacle(const std::string& program);
-
 }  // namespace cuvet

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <atomic>
 #include <cstring>
 #include <random>
 
@@ -9,18 +10,37 @@
 #include "src/run/run.h"
 
 namespace cuvet {
+namespace {
+
+std::atomic<std::uint64_t> secret_of_unreached = 0;
+
+// Unlike a blocked signal, a handler is not inherited by the program.
+void listen_for_unreached() {
+  struct sigaction action {};
+  action.sa_flags = SA_SIGINFO | SA_RESTART;
+  action.sa_sigaction = [](int /*signal*/, siginfo_t* info, void* /*context*/) {
+    if (info->si_code == SI_QUEUE) secret_of_unreached = reinterpret_cast<std::uint64_t>(info->si_value.sival_ptr);
+  };
+  sigaction(kUnreachedSignal, &action, nullptr);
+}
+
+}  // namespace
 
 Reception::Reception(Policy& policy) : listener_(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)) {
   std::random_device device;
   std::uniform_int_distribution<std::uint64_t> any;
   // Every user can see the socket's name; only the run's own processes can see the secret.
-  policy.socket = fmt::format("cuvet-{:x}", any(device));
+  policy.socket = socket_name(getpid(), any(device));
   policy.secret = secret_ = any(device);
   const SocketAddress address(policy.socket);
   if (bind(listener_.get(), address.get(), sizeof address.address) != 0 || listen(listener_.get(), SOMAXCONN) != 0) {
-    throw RunError(125, fmt::format("cannot open a socket for the program's events: {}", std::strerror(errno)));
+    throw RunError(kStatusFailed,
+                   fmt::format("cannot open a socket for the program's events: {}", std::strerror(errno)));
   }
+  listen_for_unreached();
 }
+
+bool Reception::missed_someone() const { return secret_of_unreached == secret_; }
 
 std::vector<pollfd> Reception::descriptors() const {
   std::vector<pollfd> all = {{listener_.get(), POLLIN}};

@@ -25,6 +25,8 @@ class Reception {
   // Readable when arrivals() has something to do.
   std::vector<pollfd> descriptors() const;
   std::vector<Arrival> arrivals();
+  // A process of the run has said that it cannot get here.
+  bool missed_someone() const;
 
  private:
   std::uint64_t secret_ = 0;

@@ -8,6 +8,7 @@
 
 #include "src/run/checked_process.h"
 #include "src/run/environment.h"
+#include "src/run/machine.h"
 #include "src/run/process_tree.h"
 #include "src/run/reception.h"
 
@@ -74,8 +75,8 @@ class Run {
       // The same process calls again after an exec.
       retire_if([&](const CheckedProcess& process) { return process.pid() == arrival.pid; });
       if (!arrival.ring) {
-        add_gap(result_, {"a process ran unchecked, as it had no memory for cuvet's events or was forked after a call "
-                          "of the driver"});
+        add_gap(result_, {"a process ran unchecked, as it had no room for cuvet's events (see `ulimit -f` and `-v`) or "
+                          "was forked after a call of the driver"});
         continue;
       }
       processes_.push_back(std::make_unique<CheckedProcess>(arrival.pid, arrival.ring.get(), process_count_++, request_,
@@ -126,7 +127,26 @@ class Run {
            Clock::now() - last_activity_ > (processes_.empty() ? kPatienceForOrphans : kPatienceForCuda);
   }
 
+  void add_last_gaps(bool cut_short) {
+    // A run that failed is no clean pass, and its status must not depend on how far a kernel or a child had come.
+    if (result_.exit_code == 0 && !result_.abandoned_kernels.empty()) {
+      add_gap(result_, {fmt::format("a process ended before kernel `{}` did; call cudaDeviceSynchronize first",
+                                    *result_.abandoned_kernels.begin())});
+    }
+    if (result_.exit_code == 0 && cut_short) {
+      add_gap(result_, {"cuvet was interrupted, and ended processes that were still running in the background"});
+    }
+    if (reception_.missed_someone()) {
+      add_gap(result_, {"a process ran unchecked, as it could not reach cuvet; it may be in a network namespace of its "
+                        "own, or out of file descriptors"});
+    }
+    if (const std::string obstacle = preload_obstacle(request_.command[0]); process_count_ == 0 && !obstacle.empty()) {
+      add_gap(result_, {fmt::format("cuvet cannot be loaded into `{}`, because {}", request_.command[0], obstacle)});
+    }
+  }
+
   RunResult conclude() {
+    const bool cut_short = tree_.interrupted() && !tree_.all_gone();
     if (must_kill()) tree_.kill_all();
     while (admit()) retire_the_dead();
     retire_the_dead();
@@ -139,15 +159,7 @@ class Run {
     } else {
       result_.signal = WTERMSIG(status);
     }
-    // A run that failed is no clean pass, and its status must not depend on how far a kernel had come.
-    if (result_.exit_code == 0 && !result_.abandoned_kernels.empty()) {
-      add_gap(result_, {fmt::format("a process ended before kernel `{}` did; call cudaDeviceSynchronize first",
-                                    *result_.abandoned_kernels.begin())});
-    }
-    if (const std::string obstacle = process_count_ == 0 ? preload_obstacle(request_.command[0]) : "";
-        !obstacle.empty()) {
-      add_gap(result_, {fmt::format("cuvet cannot be loaded into `{}`, because {}", request_.command[0], obstacle)});
-    }
+    add_last_gaps(cut_short);
     result_.device = policy_.device;
     result_.device_was_chosen = !request_.device;
     result_.start_ns = std::chrono::nanoseconds(start_.time_since_epoch()).count();

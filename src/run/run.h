@@ -54,7 +54,7 @@ struct RunResult {
   bool timed_out = false;
   bool stopped = false;                      // by on_finding
   std::vector<std::string> running_kernels;  // at the timeout
-  std::set<std::string> abandoned_kernels;   // on the CPU device, those whose process was gone before they ended
+  std::set<std::string> abandoned_kernels;   // those whose process was gone before they ended
   std::vector<ProcessFinding> findings;      // all, also those that on_finding got
   std::uint64_t cuda_calls = 0;
   std::uint64_t dropped_accesses = 0;
@@ -65,7 +65,9 @@ struct RunResult {
   std::uint64_t timeline_omitted = 0;  // the timeline is bounded
 };
 
-// The run could not start. `status` is 125, 126 or 127.
+inline constexpr int kStatusFailed = 125, kStatusCannotExecute = 126, kStatusNotFound = 127;
+
+// The run could not start. `status` is one of those three.
 struct RunError : std::runtime_error {
   RunError(int exit_status, const std::string& message) : std::runtime_error(message), status(exit_status) {}
   int status;

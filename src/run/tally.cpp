@@ -3,6 +3,17 @@
 #include <algorithm>
 
 namespace cuvet {
+namespace {
+
+// Whether the host may learn through this call that some work on the device has ended.
+bool may_wait(const CallEntered& call) {
+  const Operation& operation = call.operation;
+  if (std::holds_alternative<Copy>(operation)) return !call.asynchronous;
+  return std::holds_alternative<Wait>(operation) || std::holds_alternative<Free>(operation) ||
+         std::holds_alternative<Reset>(operation) || std::holds_alternative<StreamSignalsHost>(operation);
+}
+
+}  // namespace
 
 void add_gap(RunResult& result, const Gap& gap) {
   const auto same = [&](const Gap& known) { return known.what == gap.what; };
@@ -36,6 +47,7 @@ void Tally::observe(const Event& event) {
 
 void Tally::entered(const CallEntered& call) {
   ++result_.cuda_calls;
+  if (may_wait(call)) last_possible_wait_ = call.id;
   Call open{.id = call.id, .stream = call.stream, .start_ns = call.time_ns};
   const auto bytes_of = [](const Extent& extent) { return extent.width * extent.rows * extent.slices; };
   const auto* launch = std::get_if<Launch>(&call.operation);
@@ -102,28 +114,36 @@ TimelineEntry* Tally::add_to_timeline(TimelineEntry::Kind kind, StreamId stream,
   return &result_.timeline.emplace_back(TimelineEntry{kind, "", process_, number, start_ns, end_ns});
 }
 
+bool Tally::may_be_running(const Kernel& kernel) {
+  return kernel.last_launch >
+         std::max({kernel.last_finished, device_idle_since_, stream_idle_since_[kernel.last_stream]});
+}
+
+// In exit(), the interposer waits for kernels. Only the CPU device tells of each one's end at once, so on a GPU any
+// later wait gets the benefit of the doubt.
+bool Tally::was_abandoned(const Kernel& kernel) {
+  if (reached_exit_ || !may_be_running(kernel)) return false;
+  return on_cpu_device_ ||
+         (kernel.launched.status == KernelStatus::Checked && kernel.last_launch > last_possible_wait_);
+}
+
 std::vector<std::string> Tally::running_kernels() {
   std::vector<std::string> names;
   for (const auto& [id, kernel] : kernels_) {
-    const CallId finished =
-        std::max({kernel.last_finished, device_idle_since_, stream_idle_since_[kernel.last_stream]});
-    if (kernel.last_launch > finished) names.push_back(kernel_info_.name(id));
+    if (may_be_running(kernel)) names.push_back(kernel_info_.name(id));
   }
   std::sort(names.begin(), names.end());
   return names;
 }
 
 void Tally::finish() {
-  // Only the CPU device tells of each kernel's end at once. In exit(), it waits for them.
-  if (on_cpu_device_ && !reached_exit_) {
-    for (std::string& name : running_kernels()) result_.abandoned_kernels.insert(std::move(name));
-  }
   if (result_.timeline.size() == kTracedKernels && operations_ > on_timeline_)
     result_.timeline_omitted += operations_ - on_timeline_;
   for (const auto& [id, kernel] : kernels_) {
     if (kernel.launched.launches == 0) continue;
     result_.kernels.push_back(kernel.launched);
     result_.kernels.back().name = kernel_info_.name(id);
+    if (was_abandoned(kernel)) result_.abandoned_kernels.insert(kernel_info_.name(id));
   }
 }
 

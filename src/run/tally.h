@@ -40,6 +40,8 @@ class Tally {
   void entered(const CallEntered& call);
   void returned(const CallReturned& call);
   void ran(const KernelRan& run);
+  bool may_be_running(const Kernel& kernel);
+  bool was_abandoned(const Kernel& kernel);
   // Null once the timeline is full.
   TimelineEntry* add_to_timeline(TimelineEntry::Kind kind, StreamId stream, std::uint64_t start_ns,
                                  std::uint64_t end_ns);
@@ -50,7 +52,7 @@ class Tally {
   std::unordered_map<KernelId, Kernel> kernels_;
   std::vector<Call> open_calls_;                    // at most one for each thread
   std::uint64_t operations_ = 0, on_timeline_ = 0;  // a graph launch counts as one operation
-  CallId device_idle_since_ = 0;
+  CallId device_idle_since_ = 0, last_possible_wait_ = 0;
   bool on_cpu_device_ = false, reached_exit_ = false;
   std::unordered_map<StreamId, CallId> stream_idle_since_;
   std::map<StreamId, std::uint32_t> stream_numbers_ = {{kLegacyStream, 0}};

@@ -1,1 +1,1 @@
-cuvet_add_suite(interposer_tests cuvet_memory cuvet_run test_support)
+cuvet_add_suite(interposer_tests cuvet_memory test_recording test_support)

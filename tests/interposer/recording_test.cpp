@@ -3,12 +3,17 @@
 #include <algorithm>
 
 #include "tests/interposer/transcript.h"
+#include "tests/support/recording.h"
 #include "tests/support/support.h"
 
 namespace cuvet::test {
 namespace {
 
 using testing::ElementsAre;
+
+std::vector<Event> events_of(const std::vector<std::string>& command, DeviceKind device) {
+  return record_events({.command = command, .device = device, .rules = {"missing-sync"}, .skip_kernels = {"*"}});
+}
 
 std::vector<std::string> runtime_transcript() {
   return {
@@ -63,7 +68,7 @@ class Recording : public testing::TestWithParam<Build> {};
 TEST_P(Recording, GivesEachRuntimeCallAsTheProgramWroteIt) {
   if (GetParam().device == DeviceKind::Gpu && !has_gpu()) GTEST_SKIP() << "no GPU";
   const auto program = compile_cuda("tests/interposer/programs/runtime_calls.cu", GetParam().flags);
-  EXPECT_EQ(transcript(record_events({program}, GetParam().device)), runtime_transcript());
+  EXPECT_EQ(transcript(events_of({program}, GetParam().device)), runtime_transcript());
 }
 
 std::vector<Build> builds() {
@@ -84,7 +89,7 @@ INSTANTIATE_TEST_SUITE_P(, Recording, testing::ValuesIn(builds()), [](const auto
 TEST(GpuRecording, CoversTheDriverApi) {
   if (!has_gpu()) GTEST_SKIP() << "no GPU";
   const auto program = compile_cuda("tests/interposer/programs/driver_calls.cu", {"-lcuda"});
-  EXPECT_THAT(transcript(record_events({program}, DeviceKind::Gpu)),
+  EXPECT_THAT(transcript(events_of({program}, DeviceKind::Gpu)),
               ElementsAre("cuModuleGetFunction: CUDA_ERROR_NOT_FOUND", "cuMemAlloc 400x1 -> device+0/400",
                           "cuMemsetD32 device+0/400 = 1000 400x1x1", "cuMemMap 2097152x1 -> device+0/2097152",
                           "cuMemMap 2097152x1 -> device+0/2097152",
@@ -97,7 +102,7 @@ TEST(GpuRecording, CoversTheDriverApi) {
 TEST(GpuRecording, TracesEachKernelThatRanBackToItsCall) {
   if (!has_gpu()) GTEST_SKIP() << "no GPU";
   const std::vector<Event> events =
-      record_events({compile_cuda("testcases/correct/graph-capture-replay.cu")}, DeviceKind::Gpu);
+      events_of({compile_cuda("testcases/correct/graph-capture-replay.cu")}, DeviceKind::Gpu);
   std::map<CallId, CallEntered> calls;
   std::vector<KernelId> traced;
   for (const Event& event : events) {
@@ -124,7 +129,7 @@ TEST(PythonPrograms, CallsHaveTheScriptsLine) {
   write_file(folder / "script.py",
              "import ctypes, sys\ndef step():\n    ctypes.CDLL(sys.argv[1]).allocate()\nstep()\n");
   std::vector<std::string> lines;
-  for (const Event& event : record_events({"python3", folder / "script.py", library}, DeviceKind::Cpu)) {
+  for (const Event& event : events_of({"python3", folder / "script.py", library}, DeviceKind::Cpu)) {
     const auto* stack = std::get_if<StackSeen>(&event);
     if (stack != nullptr && stack->script_line != 0) {
       lines.push_back(stack->script_file + ":" + std::to_string(stack->script_line) + " " + stack->script_function);

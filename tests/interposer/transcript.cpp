@@ -2,14 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <filesystem>
 #include <map>
-#include <memory>
-
-#include "interposer/channel/ring.h"
-#include "src/run/environment.h"
-#include "src/run/process_tree.h"
-#include "src/run/reception.h"
 
 namespace cuvet::test {
 namespace {
@@ -56,24 +49,6 @@ struct Writer {
 };
 
 }  // namespace
-
-std::vector<Event> record_events(const std::vector<std::string>& command, DeviceKind device) {
-  Policy policy = make_policy({.device = device, .rules = {"missing-sync"}, .skip_kernels = {"*"}});
-  policy.library_dir = std::filesystem::path(CUVET_COMMAND).parent_path().parent_path() / "lib/cuvet";
-  Reception reception(policy);
-  const Environment environment(policy);
-  ProcessTree tree(command, environment.variables);
-  std::unique_ptr<RingReader> ring;
-  std::vector<Event> events;
-  for (bool gone = false; !gone; usleep(1000)) {
-    tree.update();
-    gone = tree.all_gone();
-    for (const Reception::Arrival& arrival : reception.arrivals())
-      ring = std::make_unique<RingReader>(arrival.ring.get());
-    while (const Event* event = ring ? ring->next(gone) : nullptr) events.push_back(*event);
-  }
-  return events;
-}
 
 std::vector<std::string> transcript(const std::vector<Event>& events) {
   std::vector<std::string> lines;

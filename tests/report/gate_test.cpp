@@ -71,6 +71,16 @@ TEST_F(Config, MistakesAreNamedWithTheirLine) {
   expect_refusal(report({"--config", "absent.toml"}), "cannot read absent.toml");
 }
 
+TEST_F(Config, IsRefusedPastItsLimits) {
+  expect_refusal(report({"--config", "/dev/zero"}), "/dev/zero is larger than 16 MiB");
+  write("cuvet.toml", "disable = " + std::string(100000, '['));
+  expect_refusal(report(), "depth of 256");
+  std::string key = "\na";
+  for (int part = 0; part < 300000; ++part) key += ".a";
+  write("cuvet.toml", key + " = 1");
+  expect_refusal(report(), "cuvet.toml:2: a line has more than 1000 dots");
+}
+
 class Suppressions : public SavedReport {
  protected:
   // The first letters of the rules of the findings that are left.

@@ -1,1 +1,1 @@
-cuvet_add_suite(run_tests nlohmann_json::nlohmann_json test_support util)
+cuvet_add_suite(run_tests event_stream nlohmann_json::nlohmann_json test_support util)

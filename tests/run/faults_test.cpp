@@ -106,9 +106,90 @@ TEST(Run, NeedsNoTemporaryFolderOrCache) {
   EXPECT_THAT(run.rules(), ElementsAre("memset-as-int"));
 }
 
-TEST(Run, FollowsAnExecWithListedArguments) {
-  const Checked run("execle", {unruly()}, {{"KEPT", "LD_LIBRARY_PATH=" + library_path()}});
+// Runs the script with `full` as a folder on a disk that has no room.
+class FullDisk : public testing::Test {
+ protected:
+  void SetUp() override {
+    std::filesystem::create_directory(folder_ / "full");
+    if (run_script("true").status != 0) GTEST_SKIP() << "this user cannot mount a file system in a namespace";
+  }
+
+  Outcome run_script(const std::string& script) const {
+    const std::string fill = "mount -t tmpfs -o size=4k none full && echo old > full/old.json && ";
+    return run({"unshare", "-rm", "sh", "-c", fill + script, CUVET_COMMAND, unruly()}, {folder_.path()});
+  }
+
+  TempDir folder_;
+};
+
+TEST_F(FullDisk, UnderTheTemporaryFolderAndCacheCostsNothing) {
+  const Outcome outcome = run_script("TMPDIR=$PWD/full XDG_CACHE_HOME=$PWD/full $0 $1; echo $?; find full -type f");
+  EXPECT_EQ(outcome.out, "66\nfull/old.json\n") << outcome.err;
+  EXPECT_THAT(outcome.err, HasSubstr("error[memset-as-int]"));
+}
+
+TEST_F(FullDisk, UnderAReportFailsTheRunAndKeepsTheFindingsAndTheOldFile) {
+  const Outcome outcome = run_script("$0 --json full/old.json $1; echo $?; ls -A full; cat full/old.json");
+  EXPECT_EQ(outcome.out, "125\nold.json\nold\n");
+  EXPECT_THAT(outcome.err, HasSubstr("cannot write full/old.json: No space left on device"));
+  EXPECT_THAT(outcome.err, HasSubstr("error[memset-as-int]"));
+}
+
+TEST_F(FullDisk, UnderTheLogSendsTheFindingsToStandardError) {
+  const Outcome outcome = run_script("$0 --log-file full/log $1; echo $?; ls -A full");
+  EXPECT_EQ(outcome.out, "125\nold.json\n");
+  EXPECT_THAT(outcome.err, HasSubstr("cannot write full/log: No space left on device"));
+  EXPECT_THAT(outcome.err, HasSubstr("error[memset-as-int]"));
+}
+
+class BareChild : public testing::TestWithParam<std::string> {};
+
+TEST_P(BareChild, OfACheckedProcessIsChecked) {
+  const Checked run("", {unruly()}, {{"WAY", GetParam()}, {"KEPT", "LD_LIBRARY_PATH=" + library_path()}});
   EXPECT_THAT(run.rules(), ElementsAre("memset-as-int")) << run.outcome.err;
+  EXPECT_EQ(run.report["program"]["exit_code"], GetParam().find("exec") == std::string::npos ? 7 : 0);
+}
+
+INSTANTIATE_TEST_SUITE_P(, BareChild,
+                         testing::Values("execle", "fexecve", "execveat", "system", "popen", "system_without_preload"),
+                         [](const auto& way) { return way.param; });
+
+// The script runs after a process that was checked, and has no finding.
+void expect_gap_beside_a_checked_process(const std::string& script, const std::string& gap) {
+  const Checked run("harmless", {"sh", "-c", "$0; " + script, unruly()});
+  EXPECT_EQ(run.outcome.status, 125) << script;
+  EXPECT_THAT(run.outcome.err, HasSubstr(gap)) << script;
+}
+
+TEST(Run, AProcessWithNoDescriptorOrRoomForItsEventsIsNoCleanPass) {
+  expect_gap_beside_a_checked_process("MODE=no_descriptors $0; true", "could not reach cuvet");
+  expect_gap_beside_a_checked_process("(ulimit -c 0; ulimit -f 100; $0); true", "no room for cuvet's events");
+}
+
+TEST(Run, AProcessInAnotherNetworkNamespaceIsNoCleanPass) {
+  if (run({"unshare", "-rn", "true"}).status != 0) GTEST_SKIP() << "this user cannot make a network namespace";
+  expect_gap_beside_a_checked_process("unshare -rn $0", "could not reach cuvet");
+}
+
+TEST(Run, AnInterruptThatEndsBackgroundWorkIsNoCleanPass) {
+  expect_gap_beside_a_checked_process("trap 'exit 0' TERM; sleep 60 & (kill $PPID); wait", "cuvet was interrupted");
+}
+
+TEST(Run, WithoutATerminalASignalStillGivesTheReport) {
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
+    // A subshell sends it, as cuvet takes a signal from the program itself for one that the program already has.
+    const Checked run("", {"sh", "-c", "$0; (kill -$1 $PPID); exec sleep 60", unruly(), std::to_string(signal)});
+    EXPECT_EQ(run.outcome.status, 66);
+    EXPECT_EQ(run.report["program"]["signal"], signal);
+    EXPECT_THAT(run.rules(), ElementsAre("memset-as-int"));
+  }
+}
+
+TEST(Run, TheLogKeepsItsFindingsWhenCuvetIsKilled) {
+  const TempDir folder;
+  const std::string script = "$0; until grep -qs memset log; do sleep 0.02; done; kill -KILL $PPID";
+  EXPECT_EQ(run_cuvet({"--log-file", "log", "sh", "-c", script, unruly()}, {folder.path()}).status, 128 + SIGKILL);
+  EXPECT_THAT(read_file(folder / "log"), HasSubstr("error[memset-as-int]"));
 }
 
 TEST(Run, KeepsTheProgramsOwnPreload) {
@@ -122,6 +203,7 @@ TEST(Run, ChecksAChildThatIsGivenAnotherEnvironment) {
   for (std::vector<std::string> command :
        {std::vector<std::string>{"env", "-u", "CUVET_POLICY", "-u", "LD_PRELOAD"},
         {"sh", "-c", "LD_PRELOAD=libm.so.6 $0"},
+        {"sh", "-c", "CUVET_POLICY= $0"},
         {"python3", "-c", spawn, "/usr/bin/env", "LD_LIBRARY_PATH=" + library_path()}}) {
     command.push_back(unruly());
     EXPECT_THAT(Checked("", command).rules(), ElementsAre("memset-as-int")) << command[0];
@@ -141,9 +223,11 @@ TEST(Run, AStaticProgramIsNoCleanPass) {
   const TempDir folder;
   write_file(folder / "static.cpp", "int main() {}");
   ASSERT_EQ(test::run({"c++", "-static", "static.cpp"}, {folder.path()}).status, 0);
-  const Checked run("", {folder / "a.out"});
-  EXPECT_EQ(run.outcome.status, 125);
-  EXPECT_THAT(run.outcome.err, HasSubstr("it is statically linked"));
+  for (const std::string& program : {(folder / "a.out").string(), std::string("a.out")}) {
+    const Checked run("", {"--allow-no-cuda", program}, {{"PATH", folder.path()}});
+    EXPECT_EQ(run.outcome.status, 125);
+    EXPECT_THAT(run.outcome.err, HasSubstr("it is statically linked"));
+  }
 }
 
 // cuvet on a terminal of its own, around a program that has made its mistake and waits.

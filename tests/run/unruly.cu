@@ -1,6 +1,7 @@
-// Makes one mistake, and does whatever its argument names to the process around it.
+// Makes one mistake, and does whatever the variable MODE names to the process around it.
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -9,6 +10,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <string>
 #include <thread>
 #include <vector>
 
@@ -117,21 +119,45 @@ void scribble(int byte) {
   for (int i = 0; i < 30000; ++i) harmless_call();
 }
 
+// Starts this program again, to make its mistake, with nothing of cuvet's left in the environment.
+int start_bare(char** argv, const std::string& way) {
+  const std::string libraries = std::getenv("KEPT"), command = "'" + std::string(argv[0]) + "'; exit 7";
+  const char* const kept[] = {libraries.c_str(), nullptr};
+  char** const environment = const_cast<char**>(kept);
+  if (way == "execle") return execle(argv[0], argv[0], "one", "two", nullptr, environment);
+  if (way == "fexecve") return fexecve(open(argv[0], O_RDONLY), argv, environment);
+  if (way == "execveat") return execveat(AT_FDCWD, argv[0], argv, environment, 0);
+  if (way == "system_without_preload") {
+    unsetenv("WAY"), unsetenv("LD_PRELOAD");
+    return WEXITSTATUS(std::system(command.c_str()));
+  }
+  if (clearenv() != 0) return 1;
+  const std::string with_libraries = "export '" + libraries + "'; " + command;
+  const int status = way == "popen" ? pclose(popen(with_libraries.c_str(), "r")) : std::system(with_libraries.c_str());
+  return environ == nullptr ? WEXITSTATUS(status) : 1;
+}
+
+// Leaves one number free: enough to load a library or make the ring, but not for the socket too.
+void use_up_descriptors() {
+  const rlimit limit{4, 4};
+  closefrom(3);
+  if (setrlimit(RLIMIT_NOFILE, &limit) != 0) std::abort();
+}
+
 }  // namespace
 
 AroundMain around_main;
 
 int main(int, char** argv) {
   if (mode_is("constructor") || mode_is("destructor")) return 0;
-  if (mode_is("execle")) {
-    const char* const own_environment[] = {"MODE=_exit", std::getenv("KEPT"), nullptr};
-    return execle(argv[0], argv[0], "one", "two", nullptr, own_environment);
-  }
+  if (mode_is("no_descriptors")) use_up_descriptors();
   if (mode_is("close")) return close_everything(), 0;
   if (mode_is("daemon") && daemon(0, 0) != 0) return 1;
   if (mode_is("chdir") && (chdir("/") != 0 || clearenv() != 0)) return 1;
   if (mode_is("handler-before")) install_handler();
   harmless_call();
+  if (mode_is("harmless")) return 0;
+  if (const char* way = std::getenv("WAY")) return start_bare(argv, way);
   if (mode_is("handler-after")) install_handler();
   if (mode_is("handler-before") || mode_is("handler-after")) return read_device_memory();
   if (mode_is("scribble-ones") || mode_is("scribble-zeros")) return scribble(mode_is("scribble-ones") ? 0xff : 0), 0;

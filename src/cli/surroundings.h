@@ -10,9 +10,6 @@
 
 namespace cuvet {
 
-// Empty if it is not set.
-std::string environment_value(const char* name);
-
 // The current folder and its parents, up to the repository's root if there is one.
 std::vector<std::filesystem::path> enclosing_folders();
 std::filesystem::path default_source_root();

@@ -1,12 +1,12 @@
-#include "src/cli/environment.h"
+#include "src/cli/surroundings.h"
 
 #include <fmt/format.h>
 #include <unistd.h>
 
 #include <charconv>
-#include <cstdlib>
 
 #include "src/cli/output_file.h"
+#include "src/run/machine.h"
 
 namespace cuvet {
 namespace {
@@ -19,11 +19,6 @@ bool is_repository(const fs::path& folder) {
 }
 
 }  // namespace
-
-std::string environment_value(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
 
 std::vector<fs::path> enclosing_folders() {
   std::vector<fs::path> folders{fs::current_path()};

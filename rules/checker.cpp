@@ -45,6 +45,22 @@ bool completes_violations(const Call& call) {
          (fetches || call.as<Wait>() != nullptr || call.as<Free>() != nullptr || call.as<Reset>() != nullptr);
 }
 
+// What a program does between a kernel's end and looking at its results.
+bool collects_results(const Call& call) {
+  const auto* copy = call.as<Copy>();
+  return call.succeeded() && (call.as<Wait>() != nullptr || call.as<RecordEvent>() != nullptr ||
+                              call.as<Other>() != nullptr || call.as<ReadLastError>() != nullptr ||
+                              (copy != nullptr && !is_device_only(copy->to.pointer.kind) && !call.sides().empty() &&
+                               !call.sides().front().overruns()));
+}
+
+// With no source, an overrun by a large share of a buffer comes from its size or from the kernel's. The buffer that
+// the results are fetched into tells which.
+bool awaits_results(const BadAccess& access) {
+  return access.kind == Violation::Kind::OutOfBounds && access.space == Space::Global && access.location.line == 0 &&
+         access.count * access.width * 8 >= access.origin.size;
+}
+
 // Turns events into symptoms, and offers each to the rules.
 class Dispatcher {
  public:
@@ -134,7 +150,11 @@ class Dispatcher {
   }
 
   void conclude(Call& call) {
-    if (!violations_.empty() && (completes_violations(call) || ++calls_waited_ > kLongestWait)) flush_violations();
+    if (!violations_.empty() && (completes_violations(call) || ++calls_waited_ > kLongestWait)) gather_violations();
+    if (!gathered_.empty() && !(collects_results(call) && ++calls_waited_ <= kLongestWait &&
+                                std::any_of(gathered_.begin(), gathered_.end(), awaits_results))) {
+      explain_gathered();
+    }
     if (is_sticky(call.result) && !run_.broken) {
       flush_violations();
       fault_cause_ = blame_kernel_fault(call);
@@ -171,14 +191,20 @@ class Dispatcher {
     }
   }
 
-  void flush_violations() {
-    if (violations_.empty()) return;
-    std::vector<BadAccess> accesses;
-    accesses.reserve(violations_.size());
-    for (const Violation& violation : violations_) accesses.push_back(observed_access(run_, violation));
+  void gather_violations() {
+    for (const Violation& violation : violations_) gathered_.push_back(observed_access(run_, violation));
     violations_.clear();
     calls_waited_ = 0;
+  }
+
+  void explain_gathered() {
+    std::vector<BadAccess> accesses = std::exchange(gathered_, {});
     explain_accesses(accesses);
+  }
+
+  void flush_violations() {
+    gather_violations();
+    explain_gathered();
   }
 
   void predict(LaunchSite& site) {
@@ -192,12 +218,20 @@ class Dispatcher {
 
   // Returns the first cause.
   Finding* explain_accesses(std::vector<BadAccess>& accesses) {
-    put_causes_first(accesses);
+    put_causes_first(run_, accesses);
     std::vector<std::pair<const BadAccess*, Finding*>> explained;
     for (const BadAccess& access : accesses) {
       const auto is_cause = [&](const auto& earlier) { return follows_from(access, *earlier.first); };
-      if (std::any_of(explained.begin(), explained.end(), is_cause)) continue;
-      if (Finding* cause = ask(&Rule::explain_access, access)) explained.emplace_back(&access, cause);
+      const auto earlier = std::find_if(explained.begin(), explained.end(), is_cause);
+      if (earlier == explained.end()) {
+        if (Finding* cause = ask(&Rule::explain_access, access)) explained.emplace_back(&access, cause);
+      } else if (access.garbage_index) {
+        relate(*earlier->second,
+               fmt::format("as a result, {} {} out of bounds, at an index made from it",
+                           kernel_phrase(run_, access.kernel), verb(access.access)),
+               access.location);
+        explained.emplace_back(&access, earlier->second);
+      }
     }
     // Only now, so that one mistake in a launch does not hide another in the same launch.
     for (const auto& [access, cause] : explained) {
@@ -231,6 +265,7 @@ class Dispatcher {
   OpenCalls calls_;
   std::vector<std::unique_ptr<Rule>> rules_;
   std::vector<Violation> violations_;  // they come in no order, so they wait for the rest of their launch's
+  std::vector<BadAccess> gathered_;    // they point at launches, so they never wait past the next one
   std::size_t calls_waited_ = 0;
   Address host_freed_ = 0;
   std::map<std::pair<StackId, MemoryKind>, Finding*> fault_causes_;

@@ -62,6 +62,20 @@ struct Initializer {
 
 enum class Use : std::uint8_t { Used, Discarded, Unknown };
 
+// What host code is seen to do with a buffer. It may do more, through pointers that cannot be worked out.
+struct HostReads {
+  bool tested = false;      // it compares elements with zero
+  bool computed = false;    // it uses them in any other way
+  std::uint64_t end = 0;    // how far the reads are seen to go, to within an element; 0 if none is seen
+  bool open_ended = false;  // a loop or a library may take them further
+  Location first;
+
+  // Whether the program shows that it wants just this many bytes, or fewer.
+  bool stay_within(std::uint64_t bytes, std::uint64_t element_size) const {
+    return end != 0 && end <= bytes && (!open_ended || end + element_size >= bytes);
+  }
+};
+
 class ProgramInfo {
  public:
   virtual ~ProgramInfo() = default;
@@ -76,11 +90,13 @@ class ProgramInfo {
   virtual Owner owner_of(const std::string& file) = 0;
 
   // Whether the machine code looks at the call's result, through wrappers, tail calls and stores.
-  virtual Use result_use(StackId stack) = 0;
+  virtual Use result_use(CallId call, StackId stack) = 0;
   // Whether the code after an allocation compares the pointer stored at `out` with null, before or after using it.
   virtual Use null_test(CallId call, StackId stack, Address out) = 0;
 
-  // The next two need the call's Snapshot, which is kept for good for the first calls from each stack.
+  // The next three need the call's Snapshot, which is kept for good for the first calls from each stack.
+  // What the code after a call does with host memory, until it assigns to it.
+  virtual HostReads reads_after(CallId call, Address begin, Address end) = 0;
   // What lives at an address: the innermost field there, also behind a pointer variable (`&table->weight`).
   virtual std::optional<Variable> variable_at(CallId call, Address address) = 0;
   // The pointer variables, fields and containers (std::vector, smart pointers) whose pointer is in [first, last],
@@ -92,6 +108,8 @@ class ProgramInfo {
   // A type of the program's by its name, as a kernel's signature spells it. Built-in ones need no debug information.
   virtual const Type* type_named(const std::string& name) = 0;
   virtual std::optional<GlobalSymbol> global_at(Address address) = 0;
+  // The host's placeholder for a device variable, by its mangled name, if the code on the stack has just one.
+  virtual std::optional<GlobalSymbol> placeholder_of(StackId stack, const std::string& variable) = 0;
   // The source text of each argument, if the innermost user's frame calls `api` itself and its file can be read.
   // A <<<>>> is a call of the kernel, by its plain name, and also one of cudaLaunchKernel: kernel, grid, block, all
   // arguments as one text, then shared bytes and stream where they are given.

@@ -19,7 +19,7 @@ class IgnoredResult : public Rule {
     }
     const auto& frames = run_.program.frames(call.place.stack);
     if (call.as<Launch>() != nullptr && !frames.empty() && frames.front().owner != Owner::User) return;
-    if (run_.program.result_use(call.place.stack) != Use::Discarded) return;
+    if (run_.program.result_use(call.place.call, call.place.stack) != Use::Discarded) return;
 
     const Key key = key_of(call.place.stack);
     site->second = repeat(key);

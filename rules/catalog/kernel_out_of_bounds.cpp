@@ -51,10 +51,25 @@ class KernelOutOfBounds : public Rule {
   }
 
   Finding* explain_kernel_fault(const KernelFault& fault) override {
-    return fault.seen_by.result == kMisalignedAddress
-               ? nullptr
-               : &report(fault,
-                         fault.seen_by.result == kStackError ? "its call stack" : "an address outside its memory");
+    if (fault.seen_by.result == kMisalignedAddress) return nullptr;
+    const auto is_checked = [&](const LaunchRecord* suspect) {
+      return run_.kernel(suspect->launch.kernel).status == KernelStatus::Checked;
+    };
+    const bool checked =
+        !fault.suspects.empty() && std::all_of(fault.suspects.begin(), fault.suspects.end(), is_checked);
+    const bool on_stack = fault.seen_by.result == kStackError;
+    Finding& finding = report(fault, on_stack ? "its call stack" : "an address outside its memory");
+    if (!on_stack && !checked) return &finding;
+    if (!on_stack) {
+      finding.message += ", most likely by overflowing its call stack";
+      add_note(finding,
+               "its checks saw no bad pointer or index, which leaves deep recursion, or a call through a pointer to a "
+               "host function");
+    }
+    finding.fix =
+        "bound the recursion, or raise each thread's stack from 1024 bytes with cudaDeviceSetLimit(cudaLimitStackSize, "
+        "bytes)";
+    return &finding;
   }
 
   Finding& describe_missing_shared(const Key& key, const BadAccess& access) {

@@ -118,6 +118,13 @@ class LaunchConfig : public Rule {
     bool seen = false;
   };
 
+  struct MissingCode {
+    Place place;
+    std::string error;
+    bool seen = false;
+    Place fetch;
+  };
+
   Finding* explain_call(const Call& call) override {
     const auto* launch = call.as<Launch>();
     if (launch == nullptr || !call.rejected()) return nullptr;
@@ -135,7 +142,7 @@ class LaunchConfig : public Rule {
     publish_unseen();
     std::erase_if(attempts_, [&](const Attempt& attempt) { return attempt.finding == finding; });
     attempts_.push_back({finding, *launch, call.place, breach->of_shared_memory,
-                         run_.program.result_use(call.place.stack) == Use::Used});
+                         run_.program.result_use(call.place.call, call.place.stack) == Use::Used});
     return finding;
   }
 
@@ -155,10 +162,45 @@ class LaunchConfig : public Rule {
                   "use the block size that cudaOccupancyMaxPotentialBlockSize gives"};
   }
 
+  // If the program never looks, that is unchecked-error's to say. If it does, it may have another way to do the work.
+  void follow_missing_code(const Call& call) {
+    if (call.by_library) return;
+    if (!missing_code_ && is_wrong_architecture(call.result) && call.result != kInvalidDeviceFunction)
+      missing_code_ = {call.place, call.error};
+    if (!missing_code_) return;
+    const auto* copy = call.as<Copy>();
+    if (call.rejected()) {
+      // The runtime always looks at the driver's answer.
+      missing_code_->seen |= call.place.api.starts_with("cuda") &&
+                             run_.program.result_use(call.place.call, call.place.stack) != Use::Discarded;
+    } else if (copy != nullptr && !is_device_only(copy->to.pointer.kind)) {
+      if (!missing_code_->fetch) missing_code_->fetch = call.place;
+    } else if (call.as<Launch>() != nullptr || (copy != nullptr && !missing_code_->fetch)) {
+      missing_code_.reset();
+    }
+  }
+
+  void report_missing_code(const MissingCode& failure) {
+    const std::uint32_t architecture = run_.device.limits.architecture;
+    Finding& finding = report(
+        key_of(failure.place.stack), failure.place,
+        fmt::format(
+            "the kernel is built for the wrong architecture: the program has no code that this device, sm_{}, can run",
+            architecture));
+    add_note(finding, fmt::format("the program is told {}, and no kernel runs after that", failure.error));
+    finding.fix = fmt::format("compile with -arch=sm_{}", architecture);
+    if (failure.fetch) {
+      relate(finding, "it fetches the results here all the same", failure.fetch.stack);
+    } else {
+      finding.severity = Severity::Warning;
+    }
+  }
+
   void observe(const Call& call) override {
+    follow_missing_code(call);
     if (attempts_.empty() || call.place.call == attempts_.back().place.call) return;
     if (call.as<ReadLastError>() != nullptr) {
-      if (call.result != kSuccess && run_.program.result_use(call.place.stack) != Use::Discarded) {
+      if (call.result != kSuccess && run_.program.result_use(call.place.call, call.place.stack) != Use::Discarded) {
         attempts_.back().seen = true;
       }
     } else if (const auto* launch = call.as<Launch>(); launch != nullptr && call.succeeded()) {
@@ -184,6 +226,7 @@ class LaunchConfig : public Rule {
   }
 
   void finish() override {
+    if (missing_code_ && missing_code_->seen) report_missing_code(*missing_code_);
     publish_unseen();
     for (const Attempt& attempt : attempts_) {
       // A search for the best shape ends with one that is too large.
@@ -195,6 +238,7 @@ class LaunchConfig : public Rule {
     }
   }
 
+  std::optional<MissingCode> missing_code_;
   std::vector<Attempt> attempts_;  // all but the last were seen
 };
 

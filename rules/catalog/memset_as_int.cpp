@@ -1,29 +1,15 @@
 #include <algorithm>
-#include <bit>
 #include <cstdlib>
 #include <unordered_map>
 #include <unordered_set>
 
-#include "rules/evidence/naming.h"
-#include "rules/evidence/prediction.h"
+#include "rules/evidence/byte_fill.h"
 #include "rules/evidence/spelling.h"
 #include "rules/evidence/wording.h"
 #include "rules/rule.h"
 
 namespace cuvet::rules {
 namespace {
-
-// The smallest part of an element, with what is known of it.
-struct Scalar {
-  std::uint64_t size = 0;
-  Type::Kind kind = Type::Kind::Other;
-  std::string name;  // of the type
-};
-
-std::uint64_t repeated(std::int32_t value, std::uint64_t size) {
-  return (static_cast<std::uint8_t>(value) * std::uint64_t{0x0101010101010101}) >>
-         (64 - 8 * std::min<std::uint64_t>(size, 8));
-}
 
 // A floating-point literal other than zero.
 bool is_fraction(const std::string& text) {
@@ -39,42 +25,10 @@ bool is_pattern(std::int32_t value) {
   return value == 0 || value == 0x3f || value == 0x5a || value == 0x55 || value == 0x77;
 }
 
-std::string value_as(std::int32_t value, const Scalar& scalar) {
-  const std::uint64_t bits = repeated(value, scalar.size);
-  if (scalar.kind == Type::Kind::Float && scalar.size == sizeof(float)) {
-    return fmt::format("{:g}", std::bit_cast<float>(static_cast<std::uint32_t>(bits)));
-  }
-  if (scalar.kind == Type::Kind::Float && scalar.size == sizeof(double)) {
-    return fmt::format("{:g}", std::bit_cast<double>(bits));
-  }
-  if (scalar.kind == Type::Kind::Unsigned) return std::to_string(bits);
-  const std::uint64_t unused = 64 - 8 * std::min<std::uint64_t>(scalar.size, 8);
-  return std::to_string(static_cast<std::int64_t>(bits << unused) >> unused);
-}
-
-Scalar scalar_in(const Element& element, std::uint64_t offset) {
-  if (element.type == nullptr) return {};
-  const Type* type = member_at(*element.type, offset % element.size).type;
-  const bool known = type != nullptr && type->kind != Type::Kind::Struct && type->kind != Type::Kind::Other;
-  return known ? Scalar{type->size, type->kind, type->name} : Scalar{};
-}
-
 // A value that fits a byte is wrong only if the memory is then used as wider numbers, so it waits for that use.
 class MemsetAsInt : public Rule {
   using Rule::Rule;
 
-  struct ByteFill {
-    Place place;
-    Pointer start;  // with `bytes`: where the values are now
-    std::uint64_t bytes = 0;
-    std::int32_t value = 0;
-    Scalar declared;
-    std::uint64_t bytes_set = bytes;
-
-    bool overlaps(std::uint64_t begin, std::uint64_t end) const {
-      return start.offset() < end && begin < start.offset() + bytes;
-    }
-  };
   enum class Verdict : std::uint8_t { Open, Wrong, Meant };
 
   void observe(const Call& call) override {
@@ -162,7 +116,11 @@ class MemsetAsInt : public Rule {
   void revisit(AllocationId id, Decide decide) {
     const auto found = fills_.find(id);
     if (found == fills_.end()) return;
-    std::erase_if(found->second, [&](const ByteFill& fill) { return decide(fill) != Verdict::Open; });
+    std::vector<ByteFill> open;
+    for (ByteFill& fill : found->second) {
+      if (decide(fill) == Verdict::Open) open.push_back(std::move(fill));
+    }
+    found->second = std::move(open);
     if (found->second.empty()) fills_.erase(found);
   }
 
@@ -171,8 +129,7 @@ class MemsetAsInt : public Rule {
       const std::uint64_t begin = side.pointer().offset(), end = begin + side.span();
       revisit(side.pointer().allocation, [&](const ByteFill& fill) {
         if (side.written) {
-          return begin <= fill.start.offset() && end >= fill.start.offset() + fill.bytes ? Verdict::Meant
-                                                                                         : Verdict::Open;
+          return fill.lies_within(begin, end) ? Verdict::Meant : Verdict::Open;
         }
         const Side* to = call.opposite(side);
         if (!fill.overlaps(begin, end) || to == nullptr) return Verdict::Open;
@@ -187,6 +144,7 @@ class MemsetAsInt : public Rule {
           scalar = scalar_in(element_of(run_, *allocation), fill.start.offset());
         }
         if (on_host.size == 1 || !is_wrong_unread(fill, scalar)) return Verdict::Meant;
+        if (is_flag(fill, scalar, call.place, to->pointer().address, to->span())) return Verdict::Meant;
         relate(describe(fill, scalar), "the host fetches the result here", call.place.stack);
         return Verdict::Wrong;
       });
@@ -196,6 +154,15 @@ class MemsetAsInt : public Rule {
   // For a use of which nothing is known. Unsigned words often hold packed bytes, such as pixels.
   static bool is_wrong_unread(const ByteFill& fill, const Scalar& scalar) {
     return scalar.size > 1 && scalar.size <= fill.bytes && (scalar.kind != Type::Kind::Unsigned || fill.value < 0x10);
+  }
+
+  // Whether nothing is asked of the values but that they are not zero, also where the host has them after `call`.
+  bool is_flag(const ByteFill& fill, const Scalar& scalar, const Place& call, Address begin, std::uint64_t bytes) {
+    if (scalar.kind == Type::Kind::Float) return false;
+    // Later calls have no snapshot, and the same code follows them.
+    const auto [known, added] = host_reads_.try_emplace(call.stack);
+    if (added) known->second = run_.program.reads_after(call.call, begin, begin + bytes);
+    return !known->second.computed && (known->second.tested || fill.tested);
   }
 
   void follow_launch(const Call& call, const Launch& launch) {
@@ -211,59 +178,13 @@ class MemsetAsInt : public Rule {
     std::vector<AllocationId> ids;
     ids.reserve(fills_.size());
     for (const auto& [id, fills] : fills_) ids.push_back(id);
-    for (const AllocationId id : ids) revisit(id, [&](const ByteFill& fill) { return judge_use(fill, record); });
+    for (const AllocationId id : ids) revisit(id, [&](ByteFill& fill) { return judge_use(fill, record); });
   }
 
-  // What one launch does with the bytes of a fill.
-  struct Treatment {
-    const KernelAccess* as_number = nullptr;
-    Scalar scalar;
-    bool as_bytes = false, read = false, moved = false, overwritten = false;
-  };
-
-  Treatment treatment_of(const ByteFill& fill, const LaunchRecord& record) {
-    const KernelSummary& summary = run_.kernels.summary(record.launch.kernel);
-    Treatment treatment;
-    for (std::size_t i = 0; i < summary.accesses.size(); ++i) {
-      const KernelAccess& access = summary.accesses[i];
-      const auto target = access.space != Space::DynamicShared ? target_of(run_, record, access) : std::nullopt;
-      if (!target || target->allocation != fill.start.allocation) continue;
-      const Reach reach = run_.kernels.reach(record.launch, i);
-      const std::uint64_t begin = target->offset() + reach.begin.value_or(0);
-      const std::uint64_t end = reach.end ? target->offset() + *reach.end : target->size;
-      if (reach.never || !fill.overlaps(begin, end)) continue;
-      if (access.access != Access::Write) {
-        note_read(treatment, fill, record.launch.kernel, access);
-      } else if (reach.executed && reach.end && begin <= fill.start.offset() &&
-                 end >= fill.start.offset() + fill.bytes) {
-        treatment.overwritten = true;
-      }
-    }
-    return treatment;
-  }
-
-  void note_read(Treatment& treatment, const ByteFill& fill, KernelId kernel, const KernelAccess& access) {
-    treatment.read = true;
-    Scalar scalar = fill.declared;
-    if (scalar.size == 0 && access.hops.empty()) {
-      scalar = scalar_in(kernel_element(run_, kernel, access.argument_offset),
-                         std::max<std::int64_t>(access.place.offset, 0));
-    }
-    if (access.element_width == 1 || (access.uses & kUsedAsBytes) != 0 || scalar.size == 1 ||
-        access.element_width > fill.bytes) {
-      treatment.as_bytes = true;
-    } else if ((access.uses & kUsedAsNumber) != 0 && treatment.as_number == nullptr) {
-      const Type::Kind kind = access.value == ValueKind::Float ? Type::Kind::Float : Type::Kind::Signed;
-      treatment.as_number = &access;
-      treatment.scalar = scalar.size != 0 ? scalar : Scalar{access.element_width, kind, {}};
-    } else if (access.uses != kUsedAsTruth) {
-      treatment.moved = true;
-    }
-  }
-
-  Verdict judge_use(const ByteFill& fill, const LaunchRecord& record) {
-    const Treatment treatment = treatment_of(fill, record);
+  Verdict judge_use(ByteFill& fill, const LaunchRecord& record) {
+    const Treatment treatment = treatment_of(run_, fill, record);
     if (treatment.as_bytes || (treatment.overwritten && !treatment.read)) return Verdict::Meant;
+    fill.tested = fill.tested || (treatment.read && !treatment.moved);
     if (treatment.as_number != nullptr) {
       rules::relate(describe(fill, treatment.scalar),
                     kernel_phrase(run_, record.launch.kernel) + " uses the value here",
@@ -296,7 +217,9 @@ class MemsetAsInt : public Rule {
       if (allocation == nullptr || allocation->kind == MemoryKind::Device) return Verdict::Meant;
       const Scalar scalar =
           fill.declared.size != 0 ? fill.declared : scalar_in(element_of(run_, *allocation), fill.start.offset());
-      if (is_wrong_unread(fill, scalar)) describe(fill, scalar);
+      if (is_wrong_unread(fill, scalar) && !is_flag(fill, scalar, fill.place, fill.start.address, fill.bytes)) {
+        describe(fill, scalar);
+      }
       return Verdict::Meant;
     });
   }
@@ -343,6 +266,7 @@ class MemsetAsInt : public Rule {
   std::vector<ByteFill> moved_;       // by the current call
   bool has_variables_ = false;        // kernels reach those by name
   std::unordered_set<StackId> read_;  // sites with a harmless value whose source has been looked at
+  std::unordered_map<StackId, HostReads> host_reads_;
   Budget budget_;
 };
 

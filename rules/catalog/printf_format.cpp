@@ -59,6 +59,9 @@ std::string_view expected_phrase(const Conversion& conversion) {
 std::string fitting_conversion(const PrintfArgument& argument, const Conversion& used) {
   if (argument.value == ValueKind::Float) return "%f";
   if (argument.value == ValueKind::Pointer) return "%p";
+  // A value that is only loaded and printed leaves no sign of its type.
+  if (argument.value == ValueKind::Unknown && argument.size > 4 && !used.length_unknown)
+    return "%f (for a double) or %lld (for an integer)";
   const std::string_view length = argument.size > 4 ? "ll" : "";
   if (used.kind == ValueKind::Integer && used.text != "*") {
     return fmt::format("%{}{}", length, used.text.back() == 'c' ? 'd' : used.text.back());

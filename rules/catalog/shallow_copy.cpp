@@ -1,6 +1,8 @@
 #include <algorithm>
 
 #include "rules/evidence/naming.h"
+#include "rules/evidence/pointer_table.h"
+
 #include "rules/evidence/wording.h"
 #include "rules/rule.h"
 
@@ -46,9 +48,11 @@ class ShallowCopy : public Rule {
     return &finding;
   }
 
-  // The copy back overwrote the host's own pointer, and a second copy takes it for the host's.
   Finding* explain_call(const Call& call) override {
     for (const Side& side : call.sides()) {
+      if (overruns_table_of_rows(call, side)) return &describe_flat_copy(call.place, side, name_of(run_, call, side));
+      // The copy back overwrote the host's own pointer, and a second copy takes it for the host's.
+
       const bool on_device = is_device_only(side.pointer().kind) || side.pointer().kind == MemoryKind::Reserved;
       if (side.claim != Side::Claim::Host || !on_device || side.span() == 0) continue;
       const Side* other = call.opposite(side);
@@ -60,6 +64,58 @@ class ShallowCopy : public Rule {
       return &finding;
     }
     return nullptr;
+  }
+
+  // A table that is copied with no overrun may be patched, or hold keys. So it waits for a kernel.
+  void observe(const Call& call) override {
+    if (!call.succeeded() || call.cause != nullptr) return;
+    if (const auto* launch = call.as<Launch>(); launch != nullptr && !tables_.empty()) judge_tables(call, *launch);
+    if (call.sides().empty() || !call.sides().front().written) return;
+    const AllocationId target = call.sides().front().pointer().allocation;
+    if (!tables_.empty()) tables_.erase(target);
+    const auto* copy = call.as<Copy>();
+    if (copy == nullptr || call.by_library || call.side_count != 2 || copy->to.pointer.offset() != 0) return;
+    const Side& from = call.sides().back();
+    if (target != 0 && is_table_of_rows(*copy, from.span())) tables_[target] = {call.place, from};
+  }
+
+  void judge_tables(const Call& call, const Launch& launch) {
+    for (const Word& word : launch.words) {
+      const auto table = tables_.extract(word.value.allocation);
+      if (!table) continue;
+      const auto& [place, from] = table.mapped();
+      // No pointer is a float, or fits a narrower number.
+      const Type* type = kernel_element(run_, launch.kernel, word.offset).type;
+      const bool is_number = type != nullptr && (type->kind == Type::Kind::Float ||
+                                                 (type->size == sizeof(int) && type->kind != Type::Kind::Struct));
+      if (!is_number || !use_of_argument(run_, launch, word.offset).reads || from.span() % from.first_word.size != 0)
+        continue;
+      relate(describe_flat_copy(place, from, buffer_name_of(run_, place.call, from.pointer())),
+             fmt::format("{} takes the pointers for numbers here", kernel_phrase(run_, launch.kernel)),
+             call.place.stack);
+    }
+  }
+
+  Finding& describe_flat_copy(const Place& place, const Side& table, const std::string& name) {
+    const Key key = key_of(place.stack);
+    // The matrix goes up and comes down by the same mistake.
+    const Key by_size{0, table.span(), table.first_word.size};
+    Finding* finding = repeat(key);
+    if (finding == nullptr && (finding = find(by_size)) != nullptr)
+      relate(*finding, "the same is done here", place.stack);
+    if (finding != nullptr) return *finding;
+    finding = &report(key, place,
+                      fmt::format("{} takes {} for a flat matrix, but it holds only pointers to the rows", place.api,
+                                  code(name, fmt::format("its {}", table.role()))));
+    log_.alias(by_size, *finding);
+    add_note(*finding, table.written ? "the copy overwrites the pointers, and not what they point at"
+                                     : "a copy moves the pointers, and not what they point at");
+    if (table.overruns())
+      add_note(*finding, fmt::format("the {} bytes also run past the end of the table", table.span()));
+    relate(*finding, fmt::format("the first row, of {}, is allocated here", counted(table.first_word.size, "byte")),
+           table.first_word.allocated_at);
+    finding->fix = "keep the matrix in one block and index it as [row * columns + column], or copy each row by itself";
+    return *finding;
   }
 
   // Searches the device memory that the kernel can reach for the pointer that it followed.
@@ -164,6 +220,7 @@ class ShallowCopy : public Rule {
     return finding;
   }
 
+  std::unordered_map<AllocationId, std::pair<Place, Side>> tables_;  // uploaded, and not yet given to a kernel
   Budget budget_;
 };
 

@@ -1,3 +1,6 @@
+#include <set>
+#include <unordered_set>
+
 #include "rules/evidence/naming.h"
 #include "rules/evidence/spelling.h"
 #include "rules/evidence/wording.h"
@@ -44,6 +47,50 @@ class SymbolMisuse : public Rule {
     rules::relate(finding, fmt::format("as a result, it {} host memory", verb(access.access)), access.location);
     finding.fix = fmt::format("use `{}` directly in the kernel, or {}", symbol->name, fetch_address(*symbol));
     return &finding;
+  }
+
+  void observe(const Call& call) override {
+    const auto* launch = call.as<Launch>();
+    if (launch != nullptr && call.succeeded() && !call.by_library && launch_sites_.insert(call.place.stack).second) {
+      look_for_host_reads(call, *launch);
+    }
+    for (const Side& side : call.sides()) {
+      // The placeholder can serve as the host's copy.
+      if (side.written && side.pointer().kind == MemoryKind::Global && !host_reads_.empty()) {
+        std::erase_if(host_reads_, [&](const auto& read) { return read.first == side.pointer().address; });
+      }
+    }
+  }
+
+  // A kernel writes a variable, and the code after its launch reads the placeholder without having assigned to it.
+  void look_for_host_reads(const Call& call, const Launch& launch) {
+    if (run_.kernel(launch.kernel).status == KernelStatus::Library) return;
+    std::set<std::string> written;
+    for (const KernelAccess& access : run_.kernels.summary(launch.kernel).accesses) {
+      if (access.access != Access::Read && access.hops.empty() && !access.variable.empty())
+        written.insert(access.variable);
+    }
+    for (const std::string& variable : written) {
+      const auto symbol = run_.program.placeholder_of(call.place.stack, variable);
+      if (!symbol || find({0, symbol->address}) != nullptr) continue;
+      const HostReads reads =
+          run_.program.reads_after(call.place.call, symbol->address, symbol->address + symbol->size);
+      if (reads.end == 0) continue;
+      Finding& finding =
+          draft({0, symbol->address}, call.place,
+                fmt::format("host code reads device variable `{}` directly, and never sees what {} writes to it",
+                            symbol->name, kernel_phrase(run_, launch.kernel)));
+      rules::relate(finding, "launched here", std::exchange(finding.location, reads.first));
+      finding.stack = {reads.first};
+      add_note(finding, placeholder_note(*symbol));
+      finding.fix = fmt::format(
+          "fetch it into a host variable with cudaMemcpyFromSymbol, or declare `{}` as __managed__", symbol->name);
+      host_reads_.emplace_back(symbol->address, &finding);
+    }
+  }
+
+  void finish() override {
+    for (const auto& [address, finding] : host_reads_) log_.publish(*finding);
   }
 
   std::optional<GlobalSymbol> placeholder_at(const Pointer& pointer) {
@@ -115,6 +162,8 @@ class SymbolMisuse : public Rule {
   }
 
   std::pair<Place, std::string> stored_on_host_;
+  std::unordered_set<StackId> launch_sites_;
+  std::vector<std::pair<Address, Finding*>> host_reads_;  // drafts, by placeholder
   Budget budget_;
 };
 

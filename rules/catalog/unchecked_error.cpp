@@ -22,7 +22,7 @@ class UncheckedError : public Rule {
 
   Finding* explain_failure(const Call& call) override {
     if (is_no_failure(call)) return nullptr;
-    if (!is_lookup(call) && run_.program.result_use(call.place.stack) != Use::Discarded) {
+    if (!is_lookup(call) && run_.program.result_use(call.place.call, call.place.stack) != Use::Discarded) {
       if (is_sticky(call.result)) saw(call);
       return nullptr;
     }
@@ -110,7 +110,7 @@ class UncheckedError : public Rule {
       finish();
       saw_sticky_error_ = false;
     } else if (const auto* read = call.as<ReadLastError>()) {
-      if (call.by_library || run_.program.result_use(call.place.stack) != Use::Discarded) {
+      if (call.by_library || run_.program.result_use(call.place.call, call.place.stack) != Use::Discarded) {
         saw(call);
       } else if (read->clears && !is_sticky(call.result)) {
         publish_all_but(unseen_[call.thread], kSuccess);
@@ -160,8 +160,7 @@ class UncheckedError : public Rule {
                                                        : "compare the result with cudaSuccess";
     if (const auto* request = call.as<Allocate>(); request != nullptr && call.result == kOutOfMemory) {
       explain_size(finding, *request);
-    } else if (call.result == kNoKernelImage || call.result == kUnsupportedPtxVersion ||
-               call.result == kInvalidDeviceFunction) {
+    } else if (is_wrong_architecture(call.result)) {
       const std::uint32_t architecture = run_.device.limits.architecture;
       add_note(finding, fmt::format("the kernel is built for the wrong architecture: the program has no code that this "
                                     "device, sm_{}, can run",

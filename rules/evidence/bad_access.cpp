@@ -40,6 +40,25 @@ ArgumentUse use_of(Run& run, const Launch& launch, Selects selects) {
   return use;
 }
 
+bool may_yield_index(Run& run, const BadAccess& read) {
+  const auto& accesses = run.kernels.summary(read.kernel).accesses;
+  return read.kind == Violation::Kind::Uninitialized &&
+         std::any_of(accesses.begin(), accesses.end(), [&](const KernelAccess& access) {
+           return access.argument_offset == static_cast<std::uint32_t>(read.argument_offset) &&
+                  access.access != Access::Write && access.value != ValueKind::Float;
+         });
+}
+
+bool has_index_from_data(Run& run, const BadAccess& access) {
+  if (access.kind != Violation::Kind::OutOfBounds || access.launch == nullptr) return false;
+  if (access.space != Space::Global || !access.from_argument() || access.loaded) {
+    // Nothing is worked out about these, but a slip in an index stays close to the array.
+    return static_cast<std::uint64_t>(std::abs(access.offset())) > 16 * access.origin.size && access.origin.size != 0;
+  }
+  const ArgumentUse use = use_of_argument(run, access.launch->launch, access.argument_offset);
+  return !use.bounded() && access.origin.offset() + use.end() <= access.origin.size;
+}
+
 }  // namespace
 
 BadAccess observed_access(Run& run, const Violation& violation) {
@@ -55,6 +74,7 @@ BadAccess observed_access(Run& run, const Violation& violation) {
 
 bool follows_from(const BadAccess& access, const BadAccess& earlier) {
   if (access.kernel != earlier.kernel) return false;
+  if (access.garbage_index) return earlier.kind == Violation::Kind::Uninitialized;
   // A pointer that was never stored is one mistake, told better by where it leads than by its load.
   if (access.kind == Violation::Kind::Uninitialized) {
     return is_wild(earlier) && access.width >= sizeof(Address) && access.argument_offset == earlier.argument_offset;
@@ -63,9 +83,15 @@ bool follows_from(const BadAccess& access, const BadAccess& earlier) {
          earlier.width >= sizeof(Address);
 }
 
-void put_causes_first(std::vector<BadAccess>& accesses) {
+void put_causes_first(Run& run, std::vector<BadAccess>& accesses) {
+  for (BadAccess& access : accesses) {
+    const auto feeds_it = [&](const BadAccess& read) {
+      return read.kernel == access.kernel && may_yield_index(run, read);
+    };
+    access.garbage_index = std::any_of(accesses.begin(), accesses.end(), feeds_it) && has_index_from_data(run, access);
+  }
   const auto rank = [](const BadAccess& access) {
-    return std::tuple(access.launch != nullptr ? access.launch->place.call : 0,
+    return std::tuple(access.launch != nullptr ? access.launch->place.call : 0, access.garbage_index,
                       access.kind == Violation::Kind::Uninitialized, is_wild(access), access.loaded, access.site);
   };
   std::stable_sort(accesses.begin(), accesses.end(), [&](const auto& a, const auto& b) { return rank(a) < rank(b); });

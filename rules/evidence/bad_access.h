@@ -20,6 +20,8 @@ struct BadAccess : Violation {
   LaunchRecord* launch = nullptr;  // null if it is no longer on record
   Location location;               // in the kernel
 
+  bool garbage_index = false;  // it is out of bounds by an index from data, and the launch read unwritten integers
+
   // From the start of the buffer or variable that the access was meant for.
   std::int64_t offset() const { return static_cast<std::int64_t>(address.address - origin.base); }
   bool from_argument() const { return launch != nullptr && argument_offset >= 0; }
@@ -29,10 +31,11 @@ struct BadAccess : Violation {
 
 BadAccess observed_access(Run& run, const Violation& violation);
 
-// A dropped load yields 0, and a pointer loaded that way makes a second, stray access.
+// A dropped load yields 0, and a pointer loaded that way makes a second, stray access. An index that
+// nothing wrote leads out of bounds.
 bool follows_from(const BadAccess& access, const BadAccess& earlier);
 // Puts the accesses of a batch in an order in which each comes after those that it may follow from.
-void put_causes_first(std::vector<BadAccess>& accesses);
+void put_causes_first(Run& run, std::vector<BadAccess>& accesses);
 
 // The note on who made the access, or how it is known.
 std::string witness_of(const BadAccess& access);

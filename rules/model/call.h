@@ -47,6 +47,10 @@ constexpr bool is_memory_fault(std::int32_t code) {
   return code == kIllegalAddress || code == kStackError || (code >= kMisalignedAddress && code < kLaunchFailure);
 }
 
+constexpr bool is_wrong_architecture(std::int32_t code) {
+  return code == kNoKernelImage || code == kUnsupportedPtxVersion || code == kInvalidDeviceFunction;
+}
+
 // Where and when a call was made. It is cheap to keep, and becomes a source line only in a finding.
 struct Place {
   CallId call = 0;

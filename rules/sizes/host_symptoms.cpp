@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "rules/evidence/pointer_table.h"
 #include "rules/evidence/wording.h"
 
 namespace cuvet::rules {
@@ -92,6 +93,7 @@ std::optional<SizeMistake> pitch_mistake(Run& run, const Call& call, const Side&
 }  // namespace
 
 std::optional<SizeMistake> mistake_behind(Run& run, const Call& call, const Side& overrun) {
+  if (overruns_table_of_rows(call, overrun)) return std::nullopt;
   Element element = copied_element(run, call, overrun);
   if (overrun.rows_overlap()) return pitch_mistake(run, call, overrun, element);
   if (!overrun.room.exact || overrun.room.size() == 0) return std::nullopt;

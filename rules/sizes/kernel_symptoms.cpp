@@ -81,12 +81,23 @@ Element implied_element(Run& run, const Allocation& allocation, const Launch& la
   return {.size = room.size() / allocation.size};
 }
 
-// It matches a host buffer that was sized by its type.
-bool is_sized_like_its_source(Run& run, const Allocation& allocation) {
+// It matches a host buffer that was sized by its type, or that the host reads to its end and no further.
+bool is_sized_like_its_peer(Run& run, const Allocation& allocation, const Element& element) {
   if (!allocation.traffic) return false;
-  const Transfer& fill = allocation.traffic->last_fill;
-  if (!fill.peer_room.exact || fill.peer_room.size() != allocation.size) return false;
-  return fill.peer.kind == MemoryKind::Stack || fill.peer.kind == MemoryKind::Global || comes_from_new(run, fill.peer);
+  const auto matches = [&](const Transfer& copy) {
+    return copy.peer_room.exact && copy.peer_room.size() == allocation.size;
+  };
+  const auto is_typed = [&](const Transfer& copy) {
+    return matches(copy) && (copy.peer.kind == MemoryKind::Stack || copy.peer.kind == MemoryKind::Global ||
+                             comes_from_new(run, copy.peer));
+  };
+  const Transfer& fetch = allocation.traffic->last_read;
+  if (is_typed(allocation.traffic->last_fill) || is_typed(fetch)) return true;
+  // Without debug information, an array on the stack has no known size.
+  if (fetch.bytes != allocation.size || (fetch.peer_room.exact && !matches(fetch))) return false;
+  const HostReads reads =
+      run.program.reads_after(fetch.place.call, fetch.peer.address, fetch.peer.address + fetch.bytes);
+  return reads.end <= fetch.bytes && reads.end + element.size >= fetch.bytes && fetch.bytes > element.size;
 }
 
 }  // namespace
@@ -108,7 +119,7 @@ std::optional<SizeMistake> mistake_behind(Run& run, const BadAccess& overrun) {
   if (!element) return std::nullopt;
 
   SizeMistake given = sized(run, *allocation, element);
-  if (given.spelling.text.empty() && is_sized_like_its_source(run, *allocation)) return std::nullopt;
+  if (given.spelling.text.empty() && is_sized_like_its_peer(run, *allocation, element)) return std::nullopt;
   std::vector<CountHint> hints;
   add_peer_hints(*allocation, element.size, hints);
   ArgumentUse use;

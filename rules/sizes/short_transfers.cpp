@@ -51,6 +51,7 @@ void ShortTransfers::observe(const Call& call) {
 
 void ShortTransfers::note_transfer(const Call& call, const Side& side, Allocation& allocation) {
   const Side* peer = call.opposite(side);
+  rows_.note(call, side);
   auto& kept = side.written ? fills_ : reads_;
   if (!side.written && !fills_.empty()) judge_fetch(call, side, allocation);
   const std::uint64_t whole = call.by_library || allocation.by_library ? 0 : whole_of(side, peer, allocation);
@@ -250,7 +251,19 @@ bool ShortTransfers::was_produced(const Short& read, const Allocation& allocatio
   return suspicion.count_agrees && read.peer && read.peer->room.exact;
 }
 
+void ShortTransfers::settle_rows(AllocationId id) {
+  for (const bool written : {true, false}) {
+    if (const auto mistake = rows_.judge(run_, id, written)) {
+      accept_({*mistake,
+               written ? "the rest of each row never reaches the device" : "the rest of each row is never fetched",
+               {},
+               run_.allocations.find(id)});
+    }
+  }
+}
+
 void ShortTransfers::settle(AllocationId id) {
+  settle_rows(id);
   if (fills_.empty() && reads_.empty()) return;
   Allocation* allocation = run_.allocations.find(id);
   const auto fill = fills_.extract(id);
@@ -280,13 +293,19 @@ void ShortTransfers::settle(AllocationId id) {
   const auto suspicion = suspect(part, *allocation, allocation->last_launch());
   if (!suspicion || !suspicion->peer_agrees) return;
   const bool firm = part.peer && part.peer->room.exact && suspicion->mistake.kind == SizeMistake::Kind::Count;
-  if ((firm || suspicion->count_agrees) && was_produced(part, *allocation, *suspicion)) {
-    accept_({suspicion->mistake, "the rest of the result is never fetched or used", {}, allocation});
-  }
+  if ((!firm && !suspicion->count_agrees) || !was_produced(part, *allocation, *suspicion)) return;
+  const Address host = part.peer ? part.peer->pointer().address : 0;
+  const HostReads reads = run_.program.reads_after(part.place.call, host, host + part.whole);
+  if (reads.stay_within(part.side.span(), suspicion->mistake.element.size)) return;
+  accept_({suspicion->mistake,
+           reads.end > part.side.span() ? "the host reads a part that was never fetched"
+                                        : "the rest of the result is never fetched or used",
+           {},
+           allocation});
 }
 
 void ShortTransfers::finish() {
-  std::vector<AllocationId> ids;
+  std::vector<AllocationId> ids = rows_.buffers();
   for (const auto* kept : {&fills_, &reads_}) {
     for (const auto& [id, part] : *kept) ids.push_back(id);
   }

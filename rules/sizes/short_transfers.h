@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "rules/rule.h"
+#include "rules/sizes/short_rows.h"
 #include "rules/sizes/size_mistake.h"
 
 namespace cuvet::rules {
@@ -50,11 +51,13 @@ class ShortTransfers {
   bool is_spelled(const Short& part, const Allocation& allocation, const SizeMistake& mistake);
   void judge_fill(AllocationId id, const Call& call, const Launch& operation);
   bool was_produced(const Short& read, const Allocation& allocation, const Suspicion& suspicion);
+  void settle_rows(AllocationId id);
   void settle(AllocationId id);
 
   Run& run_;
   std::function<Finding*(const Verdict&)> accept_;
   std::unordered_map<AllocationId, Short> fills_, reads_;
+  ShortRows rows_;
   std::set<AllocationId> variables_;  // among the fills, those that kernels reach by name
   CallId last_launch_ = 0, last_scalar_read_ = 0;
   Budget budget_;

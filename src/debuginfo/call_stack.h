@@ -17,6 +17,10 @@ struct CallStack {
 
   // An address inside the instruction that a frame is at.
   Address pc(std::size_t frame) const { return returns[frame].address - (frame == 0 && faulted ? 0 : 1); }
+  bool is_in_main(std::size_t frame) const {
+    const Symbol* function = returns[frame].object != nullptr ? returns[frame].object->symbol_at(pc(frame)) : nullptr;
+    return function != nullptr && function->name == "main";
+  }
 };
 
 // One line of a stack trace.

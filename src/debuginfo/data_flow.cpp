@@ -11,8 +11,6 @@ namespace {
 
 constexpr int kMaxSteps = 50000;
 constexpr std::size_t kMaxCallDepth = 8;
-constexpr Address kObjectReach = 512;  // how far before a field a pointer to its object may point
-constexpr Register kArguments[] = {kRdi, kRsi, kRdx, kRcx, kR8, kR9};
 
 // Frames that no snapshot describes get addresses that no process has.
 constexpr Address kInventedStack = Address{1} << 60;
@@ -45,23 +43,22 @@ struct Point {
 
 class Search {
  public:
-  Search(Question question, const CallStack& stack, const Snapshot& snapshot)
+  Search(Question& question, const CallStack& stack, const Snapshot& snapshot)
       : question_(question), stack_(stack), snapshot_(snapshot) {}
 
-  Use run(MachineState state) {
+  void run(MachineState state) {
     resume(0, std::move(state));
-    while (!pending_.empty() && !verdict_.found) {
+    while (!pending_.empty() && !question_.done) {
       const Point point = std::move(pending_.extract(pending_.begin()).value());
       run_block(point, states_.at(point));
     }
-    return verdict_.found ? Use::Used : verdict_.unsure ? Use::Unknown : Use::Discarded;
   }
 
  private:
   Object& object_of(const Point& point) const { return *stack_.returns[point.frame].object; }
 
   void reach(const Point& point, const MachineState& state) {
-    if (!state.holds_anywhere()) return;
+    if (!question_.is_open(state)) return;
     const auto [known, added] = states_.try_emplace(point, state);
     if (added || known->second.merge(state)) pending_.insert(point);
   }
@@ -78,11 +75,11 @@ class Search {
     state[kRsp] = {top};
     if (frame == 0) stack_floor_ = top - (1 << 20);
     if (described || snapshot_.frames.empty()) state.forget({stack_floor_, top});
-    if (!state.holds_anywhere()) return;
+    if (!question_.is_open(state)) return;
     // A pointer that outlives the described frames is reached in ways that we cannot work out.
     if (frame >= stack_.returns.size() || stack_.returns[frame].object == nullptr ||
-        (question_ == Question::NullTest && !described)) {
-      verdict_.unsure = true;
+        (question_.needs_snapshot() && !described)) {
+      question_.unsure = true;
       return;
     }
     const CodeAddress& place = stack_.returns[frame];
@@ -93,10 +90,10 @@ class Search {
 
   void run_block(const Point& start, MachineState state) {
     const CodeAddress& place = stack_.returns[start.frame];
-    for (Address pc = start.pc; !verdict_.found;) {
+    for (Address pc = start.pc; !question_.done;) {
       const auto instruction = ++steps_ <= kMaxSteps ? decode(*place.object, pc) : std::nullopt;
       if (!instruction) {
-        verdict_.unsure = true;
+        question_.unsure = true;
         return;
       }
       pc = instruction->next();
@@ -106,7 +103,7 @@ class Search {
       if (instruction->is(ZYDIS_MNEMONIC_RET)) return leave(start, std::move(state));
       if (instruction->is_call()) return call(start, *instruction, std::move(state));
       if (instruction->is_jump()) return jump(start, *instruction, std::move(state));
-      transfer({question_, place, *instruction, !start.returns.empty()}, state, verdict_);
+      transfer({place, *instruction, start.frame, !start.returns.empty()}, state, question_);
     }
   }
 
@@ -119,10 +116,7 @@ class Search {
   }
 
   void leave_frame(std::size_t frame, MachineState state) {
-    // Once main has returned, a pointer has had its chance to be tested.
-    const Symbol* function = stack_.returns[frame].object->symbol_at(stack_.pc(frame));
-    if (question_ == Question::NullTest && function != nullptr && function->name == "main") return;
-    resume(frame + 1, std::move(state));
+    if (!stack_.is_in_main(frame) || question_.outlives_main(state)) resume(frame + 1, std::move(state));
   }
 
   void jump(const Point& point, const Instruction& instruction, MachineState state) {
@@ -130,7 +124,7 @@ class Search {
     const Callee target = callee_of(object_of(point), instruction);
     if (target.address != 0 && !is_cuda(object_of(point), target)) return reach(point.at(target.address), state);
     if (target.name.empty()) {
-      verdict_.unsure |= state.holds_anywhere();
+      question_.unsure |= state.holds_anywhere();
     } else if (skip_call(object_of(point), target, state)) {
       leave(point, std::move(state));
     }
@@ -145,7 +139,7 @@ class Search {
         point.returns.push_back(instruction.next());
         return reach(point.at(callee.address), state);
       }
-      verdict_.unsure = true;
+      question_.unsure = true;
     }
     const Range function = object.file().function_around(instruction.address);
     if (skip_call(object, callee, state) && instruction.next() != function.end)
@@ -157,54 +151,29 @@ class Search {
     for (unsigned number = 0; number < kRegisterCount; ++number) {
       if (!survives_calls(number) && state[number].holds == Holds::Yes) return true;
     }
-    if (question_ == Question::AnyUse) return false;
-    const bool outside_stack = state.holds_in({0, stack_floor_});
-    if (outside_stack && owner_of_symbol(callee.name) == Owner::User) return true;
-    return std::ranges::any_of(kArguments, [&](Register number) {
-      const auto pointer = state[number].known;
-      return pointer && state.holds_in({*pointer, *pointer + kObjectReach});
-    });
+    return question_.concerns(callee, state);
   }
 
   // Steps over a call whose code is not read, and says whether it returns.
   bool skip_call(Object& object, const Callee& callee, MachineState& state) {
-    const bool passed =
-        std::ranges::any_of(kArguments, [&](Register number) { return state[number].holds == Holds::Yes; });
-    if (question_ == Question::AnyUse) {
-      verdict_.found |= passed;
-    } else if (!is_cuda(object, callee)) {
-      const bool indirect = callee.address == 0 && callee.name.empty();
-      verdict_.unsure |= passed || (indirect && may_see_value(callee, state));
-    }
-    for (unsigned number = 0; number < kRegisterCount; ++number) {
-      if (!survives_calls(number)) state[number] = {};
-    }
+    question_.skip(callee, is_cuda(object, callee), state);
+    state.clobber();
     return !never_returns(callee.name);
   }
 
-  Question question_;
+  Question& question_;
   const CallStack& stack_;
   const Snapshot& snapshot_;
   std::map<Point, MachineState> states_;  // at the start of each block
   std::set<Point> pending_;
-  Verdict verdict_;
   Address stack_floor_ = 0;  // below every frame
   int steps_ = 0;
 };
 
 }  // namespace
 
-Use find_result_use(const CallStack& stack) {
-  const Snapshot none;
-  MachineState state(none.memory);
-  state[kRax].holds = Holds::Yes;
-  return Search(Question::AnyUse, stack, none).run(std::move(state));
-}
-
-Use find_null_test(const CallStack& stack, const Snapshot& snapshot, Address out) {
-  MachineState state(snapshot.memory);
-  state.store(out, sizeof(Address), {std::nullopt, Holds::Yes});
-  return Search(Question::NullTest, stack, snapshot).run(std::move(state));
+void follow(Question& question, const CallStack& stack, const Snapshot& snapshot, MachineState state) {
+  Search(question, stack, snapshot).run(std::move(state));
 }
 
 }  // namespace cuvet::debuginfo

@@ -1,18 +1,14 @@
 #pragma once
 
-// Follows one value through the machine code that runs after a call: along every branch, into the functions that get
-// it, and out into the callers on the stack. The answer is Used if any path uses it, and Discarded only if every path
-// was understood.
+// Walks the machine code that runs after a call: along every branch, into the functions that concern the question, and
+// out into the callers on the stack. What a loop changes is known in its first round only.
 
-#include "rules/program_info.h"
 #include "src/debuginfo/call_stack.h"
+#include "src/debuginfo/question.h"
 
 namespace cuvet::debuginfo {
 
-// Whether anything is done with the call's result but moving it about.
-Use find_result_use(const CallStack& stack);
-
-// Whether the pointer that the call stores at `out` is compared with null.
-Use find_null_test(const CallStack& stack, const Snapshot& snapshot, Address out);
+// `state` is as the call leaves it. The snapshot may be empty.
+void follow(Question& question, const CallStack& stack, const Snapshot& snapshot, MachineState state);
 
 }  // namespace cuvet::debuginfo

@@ -5,10 +5,10 @@
 #include <unordered_map>
 
 #include "src/debuginfo/allocated_type.h"
-#include "src/debuginfo/data_flow.h"
 #include "src/debuginfo/names.h"
 #include "src/debuginfo/owners.h"
 #include "src/debuginfo/snapshot_store.h"
+#include "src/debuginfo/uses.h"
 #include "src/debuginfo/variables.h"
 
 namespace cuvet {
@@ -218,13 +218,15 @@ bool HostProgram::made_by_library(StackId stack) {
 
 Owner HostProgram::owner_of(const std::string& file) { return owner_of_source(file); }
 
-Use HostProgram::result_use(StackId stack) {
+Use HostProgram::result_use(CallId call, StackId stack) {
   Site& site = state_->sites[stack];
   if (!site.result_use) {
     const auto in_stub = [](const Frame& frame) { return is_launch_stub(frame.location.function); };
-    site.result_use = std::ranges::any_of(site.frames(), in_stub) ? Use::Discarded : find_result_use(site.stack);
+    site.result_use = std::ranges::any_of(site.frames(), in_stub) ? Use::Discarded : find_result_use(site.stack, {});
   }
-  return *site.result_use;
+  // Which object's member gets the result differs from call to call.
+  const CallRecord* record = site.result_use == Use::Unknown ? state_->snapshots.find(call) : nullptr;
+  return record != nullptr ? find_result_use(site.stack, record->snapshot) : *site.result_use;
 }
 
 Use HostProgram::null_test(CallId call, StackId stack, Address out) {
@@ -235,6 +237,12 @@ Use HostProgram::null_test(CallId call, StackId stack, Address out) {
   const CallRecord* record = own != nullptr ? own : state_->snapshots.first_from(stack);
   if (record == nullptr) return Use::Unknown;
   return *(site.null_test = find_null_test(site.stack, record->snapshot, own != nullptr ? out : record->out.address));
+}
+
+HostReads HostProgram::reads_after(CallId call, Address begin, Address end) {
+  const CallRecord* record = state_->snapshots.find(call);
+  if (record == nullptr) return {};
+  return find_reads(state_->sites[record->snapshot.stack].stack, record->snapshot, {begin, end});
 }
 
 std::optional<Variable> HostProgram::variable_at(CallId call, Address address) {
@@ -272,6 +280,23 @@ std::optional<GlobalSymbol> HostProgram::global_at(Address address) {
   return GlobalSymbol{signature_of(symbol->name).name, symbol->range.begin + place.bias,
                       symbol->range.end - symbol->range.begin,
                       place.object->stands_for_device_entity(symbol->range.begin)};
+}
+
+std::optional<GlobalSymbol> HostProgram::placeholder_of(StackId stack, const std::string& variable) {
+  const std::vector<CodeAddress> code = state_->sites[stack].users_code();
+  if (code.empty()) return std::nullopt;
+  // The placeholder is static, so it is mangled in another way.
+  const std::string name = signature_of(variable).name;
+  Object& object = *code.front().object;
+  std::optional<GlobalSymbol> found;
+  for (const Symbol& symbol : object.symbols()) {
+    if (symbol.function || !object.stands_for_device_entity(symbol.range.begin) ||
+        signature_of(symbol.name).name != name)
+      continue;
+    if (found) return std::nullopt;
+    found = global_at(symbol.range.begin + code.front().bias);
+  }
+  return found;
 }
 
 std::vector<std::string> HostProgram::argument_texts(StackId stack, const std::string& api) {

@@ -45,13 +45,15 @@ class HostProgram : public ProgramInfo {
   Location locate(StackId stack) override;
   bool made_by_library(StackId stack) override;
   Owner owner_of(const std::string& file) override;
-  Use result_use(StackId stack) override;
+  Use result_use(CallId call, StackId stack) override;
   Use null_test(CallId call, StackId stack, Address out) override;
+  HostReads reads_after(CallId call, Address begin, Address end) override;
   std::optional<Variable> variable_at(CallId call, Address address) override;
   std::vector<Variable> pointers_into(CallId call, Address first, Address last) override;
   const Type* allocated_type(StackId stack) override;
   const Type* type_named(const std::string& name) override;
   std::optional<GlobalSymbol> global_at(Address address) override;
+  std::optional<GlobalSymbol> placeholder_of(StackId stack, const std::string& variable) override;
   std::vector<std::string> argument_texts(StackId stack, const std::string& api) override;
   std::optional<Initializer> initializer_of(StackId stack, const std::string& name) override;
 

@@ -28,6 +28,18 @@ std::optional<Register> general_register(ZydisRegister name) {
   return index < kR8 ? kFirstEight[index] : static_cast<Register>(index);
 }
 
+std::optional<unsigned> vector_register(ZydisRegister name) {
+  const unsigned index = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name) - ZYDIS_REGISTER_ZMM0;
+  return index < kVectorCount ? std::optional(index) : std::nullopt;
+}
+
+bool Instruction::names_one_register_twice() const {
+  if (info.operand_count_visible < 2) return false;
+  const ZydisDecodedOperand &one = operands[info.operand_count_visible - 2],
+                            &other = operands[info.operand_count_visible - 1];
+  return one.type == ZYDIS_OPERAND_TYPE_REGISTER && other.type == one.type && one.reg.value == other.reg.value;
+}
+
 std::optional<Register> Instruction::register_at(std::size_t operand) const {
   if (operand >= info.operand_count || operands[operand].type != ZYDIS_OPERAND_TYPE_REGISTER) return std::nullopt;
   return general_register(operands[operand].reg.value);

@@ -12,8 +12,12 @@
 
 namespace cuvet::debuginfo {
 
+constexpr unsigned kVectorCount = 16;
+
 // The general register that `name` is a part of.
 std::optional<Register> general_register(ZydisRegister name);
+// Likewise, counted from 0.
+std::optional<unsigned> vector_register(ZydisRegister name);
 
 struct Instruction {
   Address address = 0;
@@ -27,6 +31,11 @@ struct Instruction {
   bool is_jump() const { return is(ZYDIS_MNEMONIC_JMP) || is_conditional_jump(); }
   std::span<const ZydisDecodedOperand> all_operands() const { return {operands, info.operand_count}; }
   std::optional<Register> register_at(std::size_t operand) const;
+  bool vector_at(std::size_t operand) const {
+    return operands[operand].type == ZYDIS_OPERAND_TYPE_REGISTER && vector_register(operands[operand].reg.value);
+  }
+  // As its last two operands.
+  bool names_one_register_twice() const;
   // The address that a branch's operand or a memory operand names, if no register but rip has a part in it.
   std::optional<Address> absolute(const ZydisDecodedOperand& operand) const;
 };

@@ -11,6 +11,12 @@ MachineState::Cells::const_iterator MachineState::first_reaching(Address address
   return address - before->first < before->second.size ? before : after;
 }
 
+void MachineState::clobber() {
+  for (unsigned number = 0; number < registers_.size(); ++number) {
+    if (number >= kRegisterCount || !survives_calls(number)) registers_[number] = {};
+  }
+}
+
 Value MachineState::load(Address address, std::size_t size) const {
   const auto cell = first_reaching(address);
   if (cell == cells_.end() || cell->first >= address + size) {
@@ -36,7 +42,7 @@ bool MachineState::holds_in(const Range& range) const {
 
 bool MachineState::holds_anywhere() const {
   return std::ranges::any_of(registers_, [](const Value& value) { return value.holds == Holds::Yes; }) ||
-         holds_in({0, ~Address{0}});
+         holds_in_memory();
 }
 
 std::optional<Address> MachineState::address_of(const Instruction& instruction, const ZydisDecodedOperand& operand,
@@ -61,7 +67,7 @@ bool MachineState::merge(const MachineState& other) {
     changed |= both != own;
     own = both;
   };
-  for (unsigned number = 0; number < kRegisterCount; ++number) weaken(registers_[number], other[number]);
+  for (unsigned number = 0; number < registers_.size(); ++number) weaken(registers_[number], other[number]);
   for (const auto& [address, cell] : other.cells_)
     cells_.try_emplace(address, Cell{cell.size, load(address, cell.size)});
   for (auto& [address, cell] : cells_) weaken(cell.value, other.load(address, cell.size));

@@ -29,14 +29,22 @@ class MachineState {
   // `memory` is as it was at the start, and must outlive the state.
   explicit MachineState(std::span<const MemoryCopy> memory) : initial_(memory) {}
 
+  // The vector registers come after the general ones.
   Value& operator[](unsigned number) { return registers_[number]; }
   const Value& operator[](unsigned number) const { return registers_[number]; }
+
+  // Forgets the registers that a call may change.
+  void clobber();
 
   Value load(Address address, std::size_t size) const;
   void store(Address address, std::size_t size, const Value& value);
   void forget(const Range& range);
   bool holds_in(const Range& range) const;
+  bool holds_in_memory() const { return holds_in({0, ~Address{0}}); }
+  // The heap and the globals lie below the stack.
+  bool holds_outside_stack() const { return holds_in({0, registers_[kRsp].known.value_or(~Address{0})}); }
   bool holds_anywhere() const;
+  bool was_stored(Address address) const { return cells_.contains(address); }
 
   // The address in the process that a memory operand names.
   std::optional<Address> address_of(const Instruction& instruction, const ZydisDecodedOperand& operand,
@@ -55,7 +63,7 @@ class MachineState {
   Cells::const_iterator first_reaching(Address address) const;
 
   std::span<const MemoryCopy> initial_;
-  std::array<Value, kRegisterCount> registers_{};
+  std::array<Value, kRegisterCount + kVectorCount> registers_{};
   Cells cells_;  // what was stored since the start
 };
 

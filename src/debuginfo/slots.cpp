@@ -47,32 +47,71 @@ bool only_for_toolkit(Object& object, const Instruction& taking, Address functio
   return false;
 }
 
-// Whether the instruction that covers `at` does anything with `address` but assign to it.
-bool may_read(Object& object, Address at, Address address) {
-  for (const Instruction& instruction : Instructions(object, object.file().function_around(at))) {
+struct Mention {
+  Range function;
+  bool assigns = false, takes_address = false;
+};
+
+// What the instruction that covers `at` does with `address`, if it names it.
+std::optional<Mention> mention_at(Object& object, Address at, Address address) {
+  const Range function = object.file().function_around(at);
+  for (const Instruction& instruction : Instructions(object, function)) {
     if (instruction.next() <= at) continue;
-    return std::ranges::any_of(instruction.all_operands(), [&](const ZydisDecodedOperand& operand) {
-      return operand.actions != ZYDIS_OPERAND_ACTION_WRITE && instruction.absolute(operand) == address;
-    });
+    for (const ZydisDecodedOperand& operand : instruction.all_operands()) {
+      if (instruction.absolute(operand) != address) continue;
+      return Mention{function, operand.actions == ZYDIS_OPERAND_ACTION_WRITE, instruction.is(ZYDIS_MNEMONIC_LEA)};
+    }
+    return std::nullopt;
   }
-  return true;
+  return Mention{.takes_address = true};
 }
 
-}  // namespace
-
-bool is_never_read(Object& object, Address address) {
-  const Symbol* symbol = object.symbol_at(address);
-  if (symbol == nullptr || symbol->range != Range{address, address + sizeof(std::int32_t)}) return false;
-  // Any other use shows as four bytes: the address itself (in data, a relocation or an exported symbol), or its
-  // distance from the end of an instruction, which may have up to four more bytes.
+// The functions that read the variable or call the function at an address. Absent if a pointer may lead there.
+std::optional<std::vector<Range>> direct_users(Object& object, Address address) {
+  std::vector<Range> users;
+  // Any use shows as four bytes: the address itself (in data, a relocation or an exported symbol), or its distance
+  // from the end of an instruction, which may have up to four more bytes.
   for (const Address start : object.file().segment_starts()) {
     const auto bytes = object.file().bytes_at(start);
     const bool code = object.file().is_code(start);
     std::uint32_t word = 0;
     for (std::size_t i = 0; i + sizeof word <= bytes.size(); ++i) {
       std::memcpy(&word, &bytes[i], sizeof word);
+      if (word == address) return std::nullopt;
       const auto beyond = static_cast<std::uint32_t>(address - word - (start + i + sizeof word));
-      if (word == address || (code && beyond <= sizeof word && may_read(object, start + i, address))) return false;
+      const auto mention = code && beyond <= sizeof word ? mention_at(object, start + i, address) : std::nullopt;
+      if (mention && mention->takes_address) return std::nullopt;
+      if (mention && !mention->assigns) users.push_back(mention->function);
+    }
+  }
+  return users;
+}
+
+bool is_own_global(Object& object, Address address) {
+  const Symbol* symbol = object.symbol_at(address);
+  return symbol != nullptr && symbol->range == Range{address, address + sizeof(std::int32_t)};
+}
+
+}  // namespace
+
+bool is_never_read(Object& object, Address address) {
+  const auto readers = is_own_global(object, address) ? direct_users(object, address) : std::nullopt;
+  return readers && readers->empty();
+}
+
+bool is_read_only_under_main(Object& object, Address address) {
+  constexpr std::size_t kMostFunctions = 32;
+  if (!is_own_global(object, address)) return false;
+  std::vector<Address> reached{address};
+  for (std::size_t i = 0; i < reached.size(); ++i) {
+    const auto users = reached.size() <= kMostFunctions ? direct_users(object, reached[i]) : std::nullopt;
+    if (!users) return false;
+    for (const Range& user : *users) {
+      const Symbol* function = object.symbol_at(user.begin);
+      // Exception handlers are in the cold part of a function.
+      if (function == nullptr || function->name.ends_with(".cold")) return false;
+      if (function->name != "main" && std::ranges::find(reached, user.begin) == reached.end())
+        reached.push_back(user.begin);
     }
   }
   return true;

@@ -11,5 +11,7 @@ bool is_private_slot(Object& object, Address pc, std::int64_t offset);
 
 // Whether a global of its own lies at `address`, which the object's code only ever assigns to.
 bool is_never_read(Object& object, Address address);
+// Likewise, which only main and the functions that it calls by name read: no other thread, and nothing at exit.
+bool is_read_only_under_main(Object& object, Address address);
 
 }  // namespace cuvet::debuginfo

@@ -1,27 +1,22 @@
 #include "src/debuginfo/transfer.h"
 
-#include "src/debuginfo/slots.h"
-
 namespace cuvet::debuginfo {
 namespace {
 
-using Operand = ZydisDecodedOperand;
-
 class Transfer {
  public:
-  Transfer(const Step& step, MachineState& state, Verdict& verdict)
+  Transfer(const Step& step, MachineState& state, Question& question)
       : step_(step),
         instruction_(step.instruction),
         first_(instruction_.operands[0]),
         second_(instruction_.operands[1]),
         state_(state),
-        verdict_(verdict) {}
+        question_(question) {}
 
   void run() {
     if (instruction_.is(ZYDIS_MNEMONIC_NOP) || instruction_.is(ZYDIS_MNEMONIC_ENDBR64)) return;
     note_indexing();
-    if (sets_constant())
-      return write(first_, {instruction_.is(ZYDIS_MNEMONIC_XOR) ? std::optional<std::uint64_t>(0) : std::nullopt});
+    if (sets_constant()) return write(first_, {is_xor() ? std::optional<std::uint64_t>(0) : std::nullopt});
     if (instruction_.info.meta.category == ZYDIS_CATEGORY_CMOV)
       return write(first_, read(first_).merged(read(second_)));
     switch (instruction_.info.mnemonic) {
@@ -48,7 +43,6 @@ class Transfer {
   }
 
  private:
-  bool asks_any_use() const { return step_.question == Question::AnyUse; }
   std::optional<Address> address_of(const Operand& operand) const {
     return state_.address_of(instruction_, operand, step_.place.bias);
   }
@@ -63,58 +57,52 @@ class Transfer {
     return value;
   }
 
-  bool on_itself() const {
-    return instruction_.register_at(0) && instruction_.register_at(0) == instruction_.register_at(1);
+  bool is_xor() const {
+    return instruction_.is(ZYDIS_MNEMONIC_XOR) || instruction_.is(ZYDIS_MNEMONIC_PXOR) ||
+           instruction_.is(ZYDIS_MNEMONIC_VPXOR);
   }
 
   // The idioms that name a register without depending on it.
   bool sets_constant() const {
     if (instruction_.is(ZYDIS_MNEMONIC_OR))
       return second_.type == ZYDIS_OPERAND_TYPE_IMMEDIATE && second_.imm.value.s == -1;
-    return on_itself() && (instruction_.is(ZYDIS_MNEMONIC_XOR) || instruction_.is(ZYDIS_MNEMONIC_SUB) ||
-                           instruction_.is(ZYDIS_MNEMONIC_SBB));
+    return instruction_.names_one_register_twice() &&
+           (is_xor() || instruction_.is(ZYDIS_MNEMONIC_SUB) || instruction_.is(ZYDIS_MNEMONIC_SBB));
   }
 
   void note_indexing() {
     for (const Operand& operand : instruction_.all_operands()) {
-      if (operand.type != ZYDIS_OPERAND_TYPE_MEMORY || !asks_any_use()) continue;
+      if (operand.type != ZYDIS_OPERAND_TYPE_MEMORY) continue;
       for (const ZydisRegister name : {operand.mem.base, operand.mem.index}) {
         const auto number = general_register(name);
-        verdict_.found |= number && state_[*number].holds == Holds::Yes;
+        if (number && state_[*number].holds == Holds::Yes) question_.index();
       }
     }
   }
 
+  Value* register_of(const Operand& operand) const {
+    if (operand.type != ZYDIS_OPERAND_TYPE_REGISTER) return nullptr;
+    if (const auto number = general_register(operand.reg.value)) return &state_[*number];
+    const auto number = vector_register(operand.reg.value);
+    return number ? &state_[kRegisterCount + *number] : nullptr;
+  }
+
   Value read(const Operand& operand) const {
     if (operand.type == ZYDIS_OPERAND_TYPE_IMMEDIATE) return {operand.imm.value.u};
-    if (operand.type == ZYDIS_OPERAND_TYPE_REGISTER) {
-      const auto number = general_register(operand.reg.value);
-      return number ? truncated(state_[*number], operand.size) : Value{};
-    }
+    if (const Value* value = register_of(operand)) return truncated(*value, operand.size);
     if (operand.type != ZYDIS_OPERAND_TYPE_MEMORY) return {};
-    if (const auto address = address_of(operand)) return state_.load(*address, operand.size / 8);
-    // A result is only trusted to slots that no pointer reaches, but an allocation's pointer may be anywhere.
-    return {std::nullopt, !asks_any_use() && operand.size == 64 ? Holds::Maybe : Holds::No};
+    return question_.load(step_, operand, address_of(operand), state_);
   }
 
   void write(const Operand& operand, const Value& value) {
-    if (operand.type == ZYDIS_OPERAND_TYPE_REGISTER) {
+    if (Value* target = register_of(operand)) {
       // The rest of a register that is written in part is never read, so it holds nothing any more.
-      const auto number = general_register(operand.reg.value);
-      if (number)
-        state_[*number] = operand.size < 32 ? Value{std::nullopt, value.holds} : truncated(value, operand.size);
+      *target = operand.size < 32 ? Value{std::nullopt, value.holds} : truncated(value, operand.size);
     } else if (operand.type == ZYDIS_OPERAND_TYPE_MEMORY) {
-      const auto global = value.holds == Holds::Yes && asks_any_use() ? instruction_.absolute(operand) : std::nullopt;
-      if (global && is_never_read(*step_.place.object, *global)) return;
       const auto address = address_of(operand);
+      if (value.holds == Holds::Yes && !question_.store(step_, operand, address)) return;
       if (address) state_.store(*address, operand.size / 8, truncated(value, operand.size));
-      if (value.holds == Holds::Yes) verdict_.unsure |= !address || (asks_any_use() && !is_private(operand));
     }
-  }
-
-  bool is_private(const Operand& operand) const {
-    return operand.mem.base == ZYDIS_REGISTER_RBP && operand.mem.index == ZYDIS_REGISTER_NONE &&
-           is_private_slot(*step_.place.object, instruction_.address, operand.mem.disp.value);
   }
 
   void push() {
@@ -122,7 +110,9 @@ class Transfer {
     const Value value = step_.in_callee && instruction_.register_at(0) == kRax ? Value{} : read(first_);
     auto& top = state_[kRsp].known;
     if (top) state_.store(*top -= sizeof(Address), sizeof(Address), value);
-    verdict_.unsure |= value.holds == Holds::Yes && (!top || asks_any_use());
+    if (value.holds != Holds::Yes) return;
+    question_.unsure |= !top;
+    question_.push();
   }
 
   Value pop() {
@@ -133,15 +123,18 @@ class Transfer {
   }
 
   // The arithmetic that addresses are made with.
-  std::optional<std::uint64_t> result() const {
-    const auto left = read(first_).known;
-    const auto right = read(second_).known;
+  std::optional<std::uint64_t> result(std::optional<std::uint64_t> left, std::optional<std::uint64_t> right) const {
+    if (instruction_.vector_at(0))
+      return instruction_.info.meta.category == ZYDIS_CATEGORY_DATAXFER && left == 0 ? left : std::nullopt;
+    if (left && instruction_.is(ZYDIS_MNEMONIC_INC)) return *left + 1;
     if (!left || !right) return std::nullopt;
     switch (instruction_.info.mnemonic) {
       case ZYDIS_MNEMONIC_ADD:
         return *left + *right;
       case ZYDIS_MNEMONIC_SUB:
         return *left - *right;
+      case ZYDIS_MNEMONIC_IMUL:
+        return instruction_.info.operand_count_visible > 1 ? std::optional(*left * *right) : std::nullopt;
       case ZYDIS_MNEMONIC_AND:
         return *left & *right;
       case ZYDIS_MNEMONIC_SHL:
@@ -151,30 +144,16 @@ class Transfer {
     }
   }
 
-  // What is compared with null. Compilers also ask whether a pointer is below 1.
-  Holds tested() const {
-    if (instruction_.is(ZYDIS_MNEMONIC_TEST) && on_itself()) return read(first_).holds;
-    if (!instruction_.is(ZYDIS_MNEMONIC_CMP)) return Holds::No;
-    const auto against = [](const Value& value, const Value& other) {
-      return other.known && *other.known <= 1 ? value.holds : Holds::No;
-    };
-    return std::max(against(read(first_), read(second_)), against(read(second_), read(first_)));
-  }
-
   void compute() {
-    const Holds compared = asks_any_use() ? Holds::No : tested();
-    verdict_.found |= compared == Holds::Yes;
-    verdict_.unsure |= compared == Holds::Maybe;
-    const bool into_vector = first_.type == ZYDIS_OPERAND_TYPE_REGISTER && !instruction_.register_at(0);
+    std::array<Value, ZYDIS_MAX_OPERAND_COUNT> inputs;
+    std::size_t count = 0;
     for (const Operand& operand : instruction_.all_operands()) {
-      if ((operand.actions & ZYDIS_OPERAND_ACTION_MASK_READ) == 0 || read(operand).holds != Holds::Yes) continue;
-      verdict_.found |= asks_any_use();
-      verdict_.unsure |= into_vector;
+      if ((operand.actions & ZYDIS_OPERAND_ACTION_MASK_READ) != 0) inputs[count++] = read(operand);
     }
-    const auto known = result();
+    const Value outcome{result(inputs[0].known, inputs[1].known), question_.compute(step_, inputs)};
     for (const Operand& operand : instruction_.all_operands()) {
       if ((operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0)
-        write(operand, {&operand == &first_ ? known : std::nullopt});
+        write(operand, &operand == &first_ ? outcome : Value{});
     }
   }
 
@@ -183,11 +162,11 @@ class Transfer {
   const Operand& first_;
   const Operand& second_;
   MachineState& state_;
-  Verdict& verdict_;
+  Question& question_;
 };
 
 }  // namespace
 
-void transfer(const Step& step, MachineState& state, Verdict& verdict) { Transfer(step, state, verdict).run(); }
+void transfer(const Step& step, MachineState& state, Question& question) { Transfer(step, state, question).run(); }
 
 }  // namespace cuvet::debuginfo

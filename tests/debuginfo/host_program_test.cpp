@@ -33,6 +33,11 @@ class Build : public testing::TestWithParam<const char*> {
     return type == nullptr ? "nothing" : type->name + " of " + std::to_string(type->size);
   }
 
+  Use result_use_in(const char* shape) {
+    const Call call = program.run(shape);
+    return info.result_use(call.id, call.stack);
+  }
+
   Use null_test_in(const char* shape) {
     const Call call = program.run(shape);
     return info.null_test(call.id, call.stack, call.pointer);
@@ -54,16 +59,16 @@ TEST_P(AnyBuild, FollowsTheResult) {
   for (const char* shape :
        {"dropped", "dropped_in_loop", "dropped_before_helper", "dropped_by_caller", "dropped_by_caller_later",
         "dropped_by_helper", "stored_and_never_read", "stored_in_unread_static", "overwritten_first"}) {
-    EXPECT_EQ(info.result_use(program.run(shape).stack), Use::Discarded) << shape;
+    EXPECT_EQ(result_use_in(shape), Use::Discarded) << shape;
   }
   for (const char* shape : {"tested", "given_to_library", "given_to_helper", "given_through_helper", "tested_by_caller",
                             "tested_by_caller_later", "tested_after_loop", "tested_on_one_path",
                             "tested_after_leaf_call", "returned_in_struct"}) {
-    EXPECT_EQ(info.result_use(program.run(shape).stack), Use::Used) << shape;
+    EXPECT_EQ(result_use_in(shape), Use::Used) << shape;
   }
   for (const char* shape :
        {"stored_in_global", "stored_in_static", "stored_in_struct", "stored_in_array", "stored_for_lambda"}) {
-    EXPECT_NE(info.result_use(program.run(shape).stack), Use::Discarded) << shape;
+    EXPECT_NE(result_use_in(shape), Use::Discarded) << shape;
   }
 }
 
@@ -175,7 +180,7 @@ TEST_P(NvccBuild, LooksPastStubsAndWrappers) {
     const StackId stack = program.run(shape).stack;
     EXPECT_EQ(info.locate(stack).function, function);
     EXPECT_EQ(info.locate(stack).line, has_lines ? line_of("launches.cu", mark) : 0) << shape;
-    EXPECT_EQ(info.result_use(stack), Use::Discarded) << shape;
+    EXPECT_EQ(info.result_use(0, stack), Use::Discarded) << shape;
     EXPECT_FALSE(info.made_by_library(stack));
   }
   EXPECT_EQ(allocated_in("allocate_typed"), "float4 of 16");
@@ -239,9 +244,9 @@ TEST_F(Events, DamagedAndMissingFilesGiveNoAnswers) {
     if (size != 0) write_file(path, whole.substr(0, size));
     const StackId stack = stack_through({path});
     EXPECT_EQ(info.locate(stack), (Location{.object = path}));
-    EXPECT_EQ(info.result_use(stack), Use::Unknown);
+    EXPECT_EQ(info.result_use(0, stack), Use::Unknown);
   }
-  EXPECT_EQ(info.result_use(999), Use::Unknown);
+  EXPECT_EQ(info.result_use(0, 999), Use::Unknown);
   EXPECT_FALSE(info.variable_at(999, 0x1000));
 }
 

@@ -84,9 +84,25 @@ TEST(UncheckedError, AKernelThatTheDriverCannotFindIsTheLaunchsFailure) {
     s.at(5).failing(209).call("cuLibraryGetKernel", Other{});
     s.at(6).failing(400).launch(0, {});
     if (looks) s.at(7).failing(400).call("cudaGetLastError", ReadLastError{});
-    ASSERT_EQ(s.finish(), looks ? kNothing : std::vector<std::string>{"unchecked-error:5"});
-    if (looks) continue;
-    EXPECT_THAT(s.text(), testing::AllOf(HasSubstr("the launch fails"), HasSubstr("wrong architecture")));
+    ASSERT_THAT(s.finish(), ElementsAre(looks ? "launch-config:5" : "unchecked-error:5"));
+    EXPECT_THAT(s.text(), HasSubstr("wrong architecture"));
+  }
+}
+
+TEST(LaunchConfig, TheWrongArchitectureIsNamedUnlessTheProgramHasAnotherWay) {
+  enum Next : std::uint8_t { Stops, Fetches, Uploads };
+  for (const Next next : {Stops, Fetches, Uploads}) {
+    Script s;
+    s.program.checked_lines = {6};
+    const Pointer out = s.allocate(64), host = s.heap(64);
+    s.at(5).failing(209).launch(s.kernel({"int*"}), {out});
+    s.at(6).failing(209).call("cudaGetLastError", ReadLastError{});
+    if (next == Uploads) s.at(7).upload(out, host, 64);
+    if (next != Stops) s.at(8).download(host, out, 64);
+    s.free(out);
+    ASSERT_EQ(s.finish(), next == Uploads ? kNothing : std::vector<std::string>{"launch-config:5"});
+    if (next == Uploads) continue;
+    EXPECT_EQ(s.first().severity, next == Fetches ? Severity::Error : Severity::Warning);
   }
 }
 

@@ -22,15 +22,17 @@ class FakeProgram : public ProgramInfo {
   Location locate(StackId stack) override { return frames(stack).back(); }
   Owner owner_of(const std::string&) override { return Owner::User; }
   bool made_by_library(StackId stack) override { return library_lines.contains(stack); }
-  Use result_use(StackId stack) override { return checked_lines.contains(stack) ? Use::Used : Use::Discarded; }
+  Use result_use(CallId, StackId stack) override { return checked_lines.contains(stack) ? Use::Used : Use::Discarded; }
   Use null_test(CallId, StackId stack, Address) override {
     return null_tests.contains(stack) ? Use::Used : Use::Discarded;
   }
+  HostReads reads_after(CallId, Address, Address) override { return {}; }
   std::optional<Variable> variable_at(CallId, Address address) override;
   std::vector<Variable> pointers_into(CallId, Address first, Address last) override;
   const Type* allocated_type(StackId) override { return nullptr; }
   const Type* type_named(const std::string& name) override;
   std::optional<GlobalSymbol> global_at(Address address) override;
+  std::optional<GlobalSymbol> placeholder_of(StackId, const std::string&) override { return std::nullopt; }
   std::vector<std::string> argument_texts(StackId stack, const std::string&) override { return texts[stack]; }
   std::optional<Initializer> initializer_of(StackId, const std::string& name) override;
 

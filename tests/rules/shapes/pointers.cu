@@ -63,6 +63,20 @@ __global__ void print_wrong(float* x, size_t bytes, int n) {
   printf("%d and %d\n", n);
 }
 
+__global__ void fill_table() { table[threadIdx.x] = threadIdx.x; }
+__global__ void hash(const unsigned long* keys, float* x) { x[threadIdx.x] = keys[threadIdx.x] % 7; }
+
+// Keeps the result of each call, as wrappers do.
+struct Uploader {
+  float* x = on_device<float>(kBytes);
+  cudaError_t status = cudaSuccess;
+
+  __attribute__((noinline)) void reserve(size_t bytes) { status = cudaMallocHost(&spare, bytes); }
+  __attribute__((noinline)) bool good() const { return status == cudaSuccess; }
+  ~Uploader() { cudaFree(x); }
+  void* spare = nullptr;
+};
+
 float* zeroed() {
   float* x = on_device<float>(kBytes);
   cudaMemset(x, 0, kBytes);
@@ -131,6 +145,26 @@ SHAPE(struct_copied_back_then_copied_into, "shallow-copy") {
   Series staged = {N, zeroed()}, mine = {N, new float[N]};
   cudaMemcpy(&mine, uploaded(&staged), sizeof mine, kDown);
   cudaMemcpy(mine.samples, staged.samples, kBytes, kDown);
+}
+
+SHAPE(table_of_rows_as_flat_matrix, "shallow-copy") {
+  float** rows = (float**)malloc(4 * sizeof(float*));
+  for (int r = 0; r < 4; r++) rows[r] = (float*)calloc(16, sizeof(float));
+  float* x = on_device<float>(kBytes);
+  cudaMemcpy(x, rows, kBytes, kUp);
+  twice<<<1, N>>>(x);
+}
+SHAPE(flat_matrix_fetched_into_vectors, "shallow-copy") {
+  auto& rows = *new std::vector<std::vector<float>>(4, std::vector<float>(16));
+  opaque(malloc(kBytes));
+  cudaMemcpy(rows.data(), zeroed(), kBytes, kDown);
+  _Exit(0);
+}
+SHAPE(short_vectors_as_flat_matrix, "shallow-copy") {
+  std::vector<std::vector<float>> rows(16, std::vector<float>(4));
+  float* x = on_device<float>(kBytes);
+  cudaMemcpy(x, rows.data(), kBytes, kUp);
+  twice<<<1, N>>>(x);
 }
 
 SHAPE(address_on_upload, "address-of-pointer") {
@@ -206,6 +240,24 @@ SHAPE(pointer_as_symbol, "symbol-misuse") {
 SHAPE(malloc_into_a_device_variable, "symbol-misuse") {
   cudaMalloc(&table_pointer, kBytes);
   fill_table_pointer<<<1, N>>>();
+}
+
+SHAPE(device_array_read_on_the_host, "symbol-misuse") {
+  fill_table<<<1, N>>>();
+  cudaDeviceSynchronize();
+  for (int i = 0; i < N; i++) opaque(table[i]);
+}
+
+SHAPE(result_kept_in_a_member, "unchecked-error") {
+  Uploader uploader;
+  uploader.reserve(size_t{1} << 50);
+  fill<<<1, N>>>(uploader.x);
+}
+SHAPE(result_in_a_member_is_replaced, "unchecked-error") {
+  Uploader uploader;
+  uploader.status = cudaSetDevice(99);
+  uploader.reserve(kBytes);
+  opaque(uploader.good());
 }
 
 SHAPE(copy_after_free, "use-after-free") {
@@ -329,4 +381,27 @@ SHAPE(falls_back_without_shared_memory, "") {
   float* x = zeroed();
   fill<<<1, N, 300000>>>(x);
   if (cudaGetLastError() != cudaSuccess) twice<<<1, N>>>(x);
+}
+SHAPE(addresses_as_keys, "") {
+  std::vector<float*> keys(N);
+  for (float*& key : keys) key = new float[4];
+  hash<<<1, N>>>((unsigned long*)uploaded(keys.data(), N), zeroed());
+}
+SHAPE(device_array_fetched_into_its_placeholder, "") {
+  fill_table<<<1, N>>>();
+  cudaMemcpyFromSymbol(table, table, kBytes);
+  opaque(table[3]);
+}
+SHAPE(result_in_a_member_is_read_later, "") {
+  Uploader uploader;
+  uploader.reserve(size_t{1} << 50);
+  fill<<<1, N>>>(uploader.x);
+  opaque(uploader.good());
+}
+SHAPE(result_in_a_member_is_read_through_a_pointer, "") {
+  Uploader uploader;
+  static Uploader* volatile current;
+  current = &uploader;
+  uploader.status = cudaSetDevice(99);
+  opaque(current->good());
 }

@@ -60,6 +60,33 @@ __global__ void quads(float4* x, int n) {
   if (i < n) x[i] = make_float4(1, 2, 3, 4);
 }
 
+__global__ void clear_odd(int* flags) {
+  if (threadIdx.x % 2) flags[threadIdx.x] = 0;
+}
+__global__ void unguarded(float* x) { x[blockIdx.x * blockDim.x + threadIdx.x] = 1; }
+__global__ void gather(float* out, const float* in, const int* from) { out[threadIdx.x] = in[from[threadIdx.x] + 1]; }
+__global__ void add_next(int* x) { x[threadIdx.x] += x[threadIdx.x + 1]; }
+
+template <typename T>
+T sum_of(const T* values, int count) {
+  T sum = 0;
+  for (int i = 0; i < count; i++) sum += values[i];
+  return opaque(sum);
+}
+
+float* zeroed(int count) {
+  float* x = on_device<float>(count * sizeof(float));
+  cudaMemset(x, 0, count * sizeof(float));
+  return x;
+}
+
+int* flags_of_even_numbers() {
+  int* flags = on_device<int>(64 * sizeof(int));
+  cudaMemset(flags, 1, 64 * sizeof(int));
+  clear_odd<<<1, 64>>>(flags);
+  return flags;
+}
+
 SHAPE(managed_count, "count-not-bytes") {
   float* x;
   cudaMallocManaged(&x, N);
@@ -172,6 +199,41 @@ SHAPE(host_malloc_count, "count-not-bytes") {
   _Exit(0);
 }
 
+SHAPE(download_count_then_read_all, "count-not-bytes") {
+  std::vector<int> host(N);
+  int* x = on_device<int>(N * sizeof(int));
+  iota<<<4, 256>>>(x);
+  cudaMemcpy(host.data(), x, N, kDown);
+  sum_of(host.data(), N);
+}
+SHAPE(upload_rows_by_count, "count-not-bytes") {
+  const int width = 50;
+  std::vector<std::vector<float>> rows(N / width, std::vector<float>(width));
+  float* x = zeroed(N);
+  for (int r = 0; r < N / width; r++) cudaMemcpy(x + r * width, rows[r].data(), width, kUp);
+  twice<<<2, 64>>>(x, N);
+}
+SHAPE(download_rows_by_count, "count-not-bytes") {
+  const int width = 50;
+  std::vector<int> host(N);
+  int* x = on_device<int>(N * sizeof(int));
+  iota<<<4, 256>>>(x);
+  for (int r = 0; r < N / width; r++) cudaMemcpy(&host[r * width], x + r * width, width, kDown);
+}
+SHAPE(count_for_an_output_with_no_guard, "count-not-bytes") {
+  std::vector<float> host(1024);
+  float* x = on_device<float>(1024);
+  unguarded<<<4, 256>>>(x);
+  cudaDeviceSynchronize();
+  cudaMemcpy(host.data(), x, 1024, kDown);
+}
+SHAPE(unwritten_indices_lead_out_of_bounds, "count-not-bytes") {
+  int host[64] = {}, *from;
+  cudaMalloc(&from, 256);
+  cudaMemcpy(from, host, 64, kUp);
+  gather<<<1, 64>>>(zeroed(64), zeroed(64), from);
+}
+
 SHAPE(floats_for_doubles, "wrong-element-size") { ramp<<<4, 256>>>(on_device<double>(N * sizeof(float)), N); }
 SHAPE(pointers_for_structs, "wrong-element-size") {
   Body* bodies;
@@ -244,6 +306,24 @@ SHAPE(half_the_doubles, "-g kernel-out-of-bounds") {
   double* x;
   cudaMalloc(&x, N / 2 * sizeof(double));
   ramp<<<4, 256>>>(x, N);
+}
+SHAPE(half_the_doubles_fetched_into_a_vector, "kernel-out-of-bounds") {
+  std::vector<double> host(N / 2);
+  double* x;
+  cudaMalloc(&x, N / 2 * sizeof(double));
+  ramp<<<4, 256>>>(x, N);
+  cudaDeviceSynchronize();
+  cudaMemcpy(host.data(), x, N / 2 * sizeof(double), kDown);
+}
+SHAPE(four_blocks_for_one, "kernel-out-of-bounds") {
+  float *host = (float*)malloc(256 * sizeof(float)), *x;
+  cudaMalloc(&x, 256 * sizeof(float));
+  unguarded<<<4, 256>>>(x);
+  cudaMemcpy(host, x, 256 * sizeof(float), kDown);
+  sum_of(host, 256);
+}
+SHAPE(unwritten_and_off_by_one, "kernel-out-of-bounds uninitialized-read") {
+  add_next<<<1, 64>>>(on_device<int>(64 * sizeof(int)));
 }
 SHAPE(copy_one_too_many, "copy-out-of-bounds") {
   std::vector<float> host(N + 1);
@@ -351,6 +431,60 @@ SHAPE(ones_moved_and_then_used, "memset-as-int") {
   cudaMemset(in, 1, N * sizeof(float));
   reverse<<<4, 256>>>(out, in, N);
   twice<<<2, 64>>>(out, N);
+}
+SHAPE(flags_added_up, "memset-as-int") {
+  std::vector<int> host(64);
+  cudaMemcpy(host.data(), flags_of_even_numbers(), 64 * sizeof(int), kDown);
+  if (host[0]) sum_of(host.data(), 64);
+}
+SHAPE(flags_compared_with_one, "memset-as-int") {
+  int host[64];
+  cudaMemcpy(host, flags_of_even_numbers(), sizeof host, kDown);
+  for (int flag : host) opaque(flag == 1);
+}
+SHAPE(flags_only_tested, "") {
+  std::vector<int> host(64);
+  cudaMemcpy(host.data(), flags_of_even_numbers(), 64 * sizeof(int), kDown);
+  for (int i = 0; i < 64; i++) {
+    if (host[i]) printf("%d\n", i);
+  }
+}
+SHAPE(flags_only_counted, "") {
+  int host[64], raised = 0;
+  cudaMemcpy(host, flags_of_even_numbers(), sizeof host, kDown);
+  for (int flag : host) raised += flag != 0;
+  opaque(raised);
+}
+SHAPE(managed_flags_only_tested, "") {
+  int* flags;
+  cudaMallocManaged(&flags, 64 * sizeof(int));
+  cudaMemset(flags, 1, 64 * sizeof(int));
+  clear_odd<<<1, 64>>>(flags);
+  cudaDeviceSynchronize();
+  for (int i = 0; i < 64; i++) opaque(!flags[i]);
+}
+SHAPE(first_quarter_of_a_result, "") {
+  std::vector<int> host(N);
+  int* x = on_device<int>(N * sizeof(int));
+  iota<<<4, 256>>>(x);
+  cudaMemcpy(host.data(), x, N / 4 * sizeof(int), kDown);
+  sum_of(host.data(), N / 4);
+}
+SHAPE(left_quarter_of_each_row, "") {
+  const int width = 40;
+  std::vector<float> host(N / 4);
+  float* x = zeroed(N);
+  for (int r = 0; r < N / width; r++) cudaMemcpy(x + r * width, &host[r * width / 4], width, kUp);
+  twice<<<2, 64>>>(x, N);
+}
+SHAPE(rows_in_four_strips, "") {
+  const int width = 40;
+  std::vector<float> host(N);
+  float* x = zeroed(N);
+  for (int strip = 0; strip < width; strip += width / 4) {
+    for (int r = 0; r < N; r += width) cudaMemcpy(x + r + strip, &host[r + strip], width, kUp);
+    twice<<<2, 64>>>(x, N);
+  }
 }
 SHAPE(byte_arena, "") {
   char* arena = on_device<char>(4 * N * sizeof(float));

@@ -253,7 +253,7 @@ SHAPE(result_kept_in_a_member, "unchecked-error") {
   uploader.reserve(size_t{1} << 50);
   fill<<<1, N>>>(uploader.x);
 }
-SHAPE(result_in_a_member_is_replaced, "unchecked-error") {
+SHAPE(result_in_a_member_is_replaced, "-g unchecked-error") {
   Uploader uploader;
   uploader.status = cudaSetDevice(99);
   uploader.reserve(kBytes);

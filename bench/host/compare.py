@@ -9,8 +9,12 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+
+from large_program import exit_to_report_seconds
 
 HERE = Path(__file__).resolve().parent
 
@@ -19,38 +23,71 @@ HERE = Path(__file__).resolve().parent
 class Workload:
     name: str
     title: str
-    count: int = 1  # repeats of the unit that the program times; 0 for a whole process, timed from outside
+    count: int  # repeats of the unit in a round; 0 for a whole process, timed from outside
     slow_share: int = 1  # compute-sanitizer does this much less, to save time
-    command: list[str] | None = None
+    script: str = ""
+    warm_ups: int = 1
+    rounds: int = 7
+    starts: int = 3
 
 
 WORKLOADS = [
-    Workload("launch", "Empty launch, one thread", 40000, 20),
-    Workload("launch-8", "Empty launch, eight threads", 40000, 20),
-    Workload("copy-64", "64-byte copy", 10000),
-    Workload("copy-pageable", "1 GiB copy, pageable", 2),
-    Workload("copy-pinned", "1 GiB copy, pinned", 2),
-    Workload("device-malloc", "`cudaMalloc` + `cudaFree`", 20000),
+    Workload("launch", "Empty launch, one thread", 10000, 10),
+    Workload("launch-8", "Empty launch, eight threads", 16000, 10),
+    Workload("launch-traced", "Empty launch, among the first 5,000", 500),
+    Workload("copy-64", "64-byte copy", 6000),
+    Workload("copy-pageable", "1 GiB copy, pageable", 2, rounds=5, starts=1),
+    Workload("copy-pinned", "1 GiB copy, pinned", 2, starts=1),
+    Workload("device-malloc", "`cudaMalloc` + `cudaFree`", 10000),
     Workload("graph", "Replay of a graph of 20 kernels", 2000, 20),
-    Workload("host-malloc", "`malloc`-heavy host code, one thread", 300000),
-    Workload("host-malloc-8", "`malloc`-heavy host code, eight threads", 300000),
-    Workload("start-up", "Start-up", 0),
-    Workload("child", "A child that never uses CUDA", 100, 1, [sys.executable, str(HERE / "spawn_children.py")]),
-    Workload("torch", "PyTorch training step", 8, 8, [sys.executable, str(HERE / "training_step.py")]),
+    Workload("host-malloc", "`malloc`-heavy host code, one thread", 100000),
+    Workload("host-malloc-8", "`malloc`-heavy host code, eight threads", 100000),
+    Workload("start-up", "Start-up", 0, starts=1),
+    Workload("child", "A child that never uses CUDA", 50, script="spawn_children.py", starts=1),
+    Workload("torch", "PyTorch training step", 8, 8, "training_step.py", warm_ups=3, rounds=21, starts=2),
 ]
 
 
-def seconds(tool: list[str], workload: Workload, program: Path, share: int = 1) -> float:
-    count = workload.count // share
-    command = [*tool, *(workload.command or [str(program), workload.name]), str(count)]
-    start = time.perf_counter()
-    run = subprocess.run(command, capture_output=True, text=True, check=False)
-    elapsed = time.perf_counter() - start
-    times = [line for line in run.stdout.splitlines() if line[:1].isdigit()]
-    # For the workload with no CUDA call, both tools object that they saw none.
-    if not times or (run.returncode != 0 and workload.name != "child"):
-        sys.exit(f"{' '.join(command)} failed:\n{run.stdout}{run.stderr}")
-    return float(times[-1]) / count if count else elapsed
+@contextmanager
+def started(command: list[str], count: int) -> Iterator[Callable[[], float]]:
+    """Gives a function that runs one round, and returns the seconds for each unit."""
+    command = [*command, str(count)]
+
+    def run_whole() -> float:
+        start = time.perf_counter()
+        subprocess.run(command, capture_output=True, check=True)
+        return time.perf_counter() - start
+
+    if count == 0:
+        yield run_whole
+        return
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, text=True) as process:
+
+        def run_round() -> float:
+            assert process.stdin and process.stdout
+            print(file=process.stdin, flush=True)
+            return next(float(line) for line in process.stdout if line[:1].isdigit()) / count
+
+        yield run_round
+        errors = process.communicate()[1]
+        # For the workload with no CUDA call, both tools object that they saw none.
+        if process.returncode != 0 and "spawn_children" not in command[-2]:
+            sys.exit(f"{' '.join(command)} failed:\n{errors}")
+
+
+def pairs_of_rounds(cuvet: list[str], command: list[str], workload: Workload) -> Iterator[tuple[float, float]]:
+    """The two processes take turns, so that a machine whose speed drifts is the same for both."""
+    for _ in range(workload.starts):
+        with started(command, workload.count) as native, started(cuvet + command, workload.count) as checked:
+            pairs = [(native(), checked()) for _ in range(workload.warm_ups + workload.rounds)]
+        yield from pairs[workload.warm_ups :]
+
+
+def sanitizer_seconds(sanitizer: str, command: list[str], workload: Workload) -> float:
+    with started([sanitizer, *command], workload.count // workload.slow_share) as run_round:
+        run_round()
+        return statistics.median(run_round() for _ in range(3))
 
 
 def duration(value: float) -> str:
@@ -58,18 +95,26 @@ def duration(value: float) -> str:
     return f"{value * scale:.3g} {unit}"
 
 
-def over(value: float, native: float, workload: Workload) -> str:
+def overhead(pairs: list[tuple[float, float]], workload: Workload) -> str:
     if workload.name in ("start-up", "child"):
-        return f"{(value - native) * 1e3:+.1f} ms"
-    return f"{value / native:.2f}x"
+        return f"{statistics.median(other - native for native, other in pairs) * 1e3:+.1f} ms"
+    return f"{statistics.median(other / native for native, other in pairs):.2f}x"
+
+
+def row(workload: Workload, program: Path, cuvet: list[str], sanitizer: str | None) -> str:
+    command = [sys.executable, str(HERE / workload.script)] if workload.script else [str(program), workload.name]
+    pairs = list(pairs_of_rounds(cuvet, command, workload))
+    native = statistics.median(pair[0] for pair in pairs)
+    peer = overhead([(native, sanitizer_seconds(sanitizer, command, workload))], workload) if sanitizer else ""
+    return f"| {workload.title} | {duration(native)} | {overhead(pairs, workload)} | {peer} |"
 
 
 def main() -> None:
+    names = [workload.name for workload in WORKLOADS] + ["report"]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help=f"default: all of {', '.join(w.name for w in WORKLOADS)}")
+    parser.add_argument("names", nargs="*", default=names, help=f"default: all of {', '.join(names)}")
     parser.add_argument("--cuvet", default=str(HERE.parents[1] / "build/bin/cuvet"))
     parser.add_argument("--option", action="append", default=[], help="for cuvet, as in --option=--skip-kernel=*")
-    parser.add_argument("--rounds", type=int, default=3, help="alternating runs of native and cuvet; the median counts")
     parser.add_argument("--no-sanitizer", action="store_true")
     options = parser.parse_args()
     sanitizer = None if options.no_sanitizer else shutil.which("compute-sanitizer")
@@ -79,16 +124,11 @@ def main() -> None:
         subprocess.run(["nvcc", "-O2", HERE / "workloads.cu", "-o", program], check=True)
         print("| Work | Native | cuvet | compute-sanitizer |\n|---|---|---|---|")
         for workload in WORKLOADS:
-            if options.names and workload.name not in options.names:
-                continue
-            if workload.name == "torch" and importlib.util.find_spec("torch") is None:
-                continue
-            tools = [[], [options.cuvet, *options.option]]
-            rounds = 1 if workload.name == "torch" else options.rounds
-            runs = [[seconds(tool, workload, program) for tool in tools] for _ in range(rounds)]
-            native, checked = (statistics.median(times) for times in zip(*runs))
-            peer = over(seconds([sanitizer], workload, program, workload.slow_share), native, workload) if sanitizer else ""
-            print(f"| {workload.title} | {duration(native)} | {over(checked, native, workload)} | {peer} |", flush=True)
+            if workload.name in options.names and (workload.name != "torch" or importlib.util.find_spec("torch")):
+                print(row(workload, program, [options.cuvet, *options.option], sanitizer), flush=True)
+    if "report" in options.names:
+        seconds, size = exit_to_report_seconds(options.cuvet)
+        print(f"| From exit to report, with {size / 1e6:.0f} MB of debug information | | {duration(seconds)} | |")
 
 
 if __name__ == "__main__":

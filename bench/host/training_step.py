@@ -1,6 +1,5 @@
-"""Prints the median seconds that COUNT training steps of a small transformer take."""
+"""For each line of input, prints the seconds that COUNT training steps of a small transformer take."""
 
-import statistics
 import sys
 import time
 
@@ -22,5 +21,5 @@ def train(steps: int) -> float:
     return time.perf_counter() - start
 
 
-train(2)
-print(f"{statistics.median(train(int(sys.argv[1])) for _ in range(7)):.9f}")
+for _line in sys.stdin:
+    print(f"{train(int(sys.argv[1])):.9f}", flush=True)

@@ -1,5 +1,4 @@
-// The host-side workloads of compare.py. Each prints the seconds that its timed part took.
-#include <algorithm>
+// The host-side workloads of compare.py. For each line of input, one runs a round and prints its seconds.
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
@@ -18,16 +17,13 @@ void check(cudaError_t result) {
   std::exit(1);
 }
 
-// The median of five rounds, after one to warm up.
-double seconds(const std::function<void()>& round) {
-  std::vector<double> times;
-  for (int i = 0; i < 6; ++i) {
+void time_rounds(const std::function<void()>& round) {
+  while (std::getchar() != EOF) {
     const auto start = std::chrono::steady_clock::now();
     round();
-    if (i != 0) times.push_back(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+    std::printf("%.9f\n", std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+    std::fflush(stdout);
   }
-  std::sort(times.begin(), times.end());
-  return times[times.size() / 2];
 }
 
 void on_threads(int count, const std::function<void()>& work) {
@@ -40,8 +36,8 @@ void on_threads(int count, const std::function<void()>& work) {
 __global__ void empty() {}
 __global__ void increment(int* value) { ++*value; }
 
-double launches(int count, int threads) {
-  return seconds([=] {
+void launches(int count, int threads) {
+  time_rounds([=] {
     on_threads(threads, [=] {
       cudaStream_t stream;
       check(cudaStreamCreate(&stream));
@@ -53,7 +49,7 @@ double launches(int count, int threads) {
   });
 }
 
-double copies(int count, size_t bytes, bool pinned) {
+void copies(int count, size_t bytes, bool pinned) {
   char *host = nullptr, *device = nullptr;
   if (pinned) {
     check(cudaMallocHost(&host, bytes));
@@ -62,7 +58,7 @@ double copies(int count, size_t bytes, bool pinned) {
   }
   std::memset(host, 1, bytes);
   check(cudaMalloc(&device, bytes));
-  const double time = seconds([=] {
+  time_rounds([=] {
     for (int i = 0; i < count; i += 2) {
       check(cudaMemcpy(device, host, bytes, cudaMemcpyHostToDevice));
       check(cudaMemcpy(host, device, bytes, cudaMemcpyDeviceToHost));
@@ -70,14 +66,13 @@ double copies(int count, size_t bytes, bool pinned) {
   });
   check(cudaFree(device));
   pinned ? check(cudaFreeHost(host)) : std::free(host);
-  return time;
 }
 
-double device_allocations(int count) {
+void device_allocations(int count) {
   // It keeps the driver from mapping and unmapping a page for each allocation.
   void* held = nullptr;
   check(cudaMalloc(&held, 256));
-  const double time = seconds([=] {
+  time_rounds([=] {
     for (int i = 0; i < count; ++i) {
       void* block = nullptr;
       check(cudaMalloc(&block, 256 + i % 16 * 256));
@@ -85,10 +80,9 @@ double device_allocations(int count) {
     }
   });
   check(cudaFree(held));
-  return time;
 }
 
-double graph_replays(int count) {
+void graph_replays(int count) {
   int* value = nullptr;
   cudaStream_t stream;
   cudaGraph_t graph;
@@ -100,18 +94,17 @@ double graph_replays(int count) {
   for (int i = 0; i < 20; ++i) increment<<<1, 1, 0, stream>>>(value);
   check(cudaStreamEndCapture(stream, &graph));
   check(cudaGraphInstantiate(&replay, graph, 0));
-  const double time = seconds([=] {
+  time_rounds([=] {
     for (int i = 0; i < count; ++i) check(cudaGraphLaunch(replay, stream));
     check(cudaStreamSynchronize(stream));
   });
   check(cudaFree(value));
-  return time;
 }
 
 // Builds and drops a tree of strings and vectors: three allocations for each entry.
-double host_allocations(int count, int threads) {
+void host_allocations(int count, int threads) {
   check(cudaFree(nullptr));
-  return seconds([=] {
+  time_rounds([=] {
     on_threads(threads, [=] {
       std::map<std::string, std::vector<int>> table;
       for (int i = 0; i < count; ++i) {
@@ -122,35 +115,35 @@ double host_allocations(int count, int threads) {
   });
 }
 
-double start_up() {
+void start_up() {
   int* value = nullptr;
   check(cudaMalloc(&value, sizeof(int)));
   check(cudaMemset(value, 0, sizeof(int)));
   increment<<<1, 1>>>(value);
   check(cudaDeviceSynchronize());
   check(cudaFree(value));
-  return 0;
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
   constexpr size_t kGiB = size_t{1} << 30;
-  const std::map<std::string, std::function<double(int)>> workloads = {
-      {"launch", [](int count) { return launches(count, 1); }},
-      {"launch-8", [](int count) { return launches(count, 8); }},
-      {"copy-64", [](int count) { return copies(count, 64, false); }},
-      {"copy-pageable", [](int count) { return copies(count, kGiB, false); }},
-      {"copy-pinned", [](int count) { return copies(count, kGiB, true); }},
+  const std::map<std::string, std::function<void(int)>> workloads = {
+      {"launch", [](int count) { launches(count, 1); }},
+      {"launch-traced", [](int count) { launches(count, 1); }},
+      {"launch-8", [](int count) { launches(count, 8); }},
+      {"copy-64", [](int count) { copies(count, 64, false); }},
+      {"copy-pageable", [](int count) { copies(count, kGiB, false); }},
+      {"copy-pinned", [](int count) { copies(count, kGiB, true); }},
       {"device-malloc", device_allocations},
       {"graph", graph_replays},
-      {"host-malloc", [](int count) { return host_allocations(count, 1); }},
-      {"host-malloc-8", [](int count) { return host_allocations(count, 8); }},
-      {"start-up", [](int) { return start_up(); }},
+      {"host-malloc", [](int count) { host_allocations(count, 1); }},
+      {"host-malloc-8", [](int count) { host_allocations(count, 8); }},
+      {"start-up", [](int) { start_up(); }},
   };
   if (argc != 3 || workloads.count(argv[1]) == 0) {
     std::fprintf(stderr, "usage: %s WORKLOAD COUNT\n", argv[0]);
     return 2;
   }
-  std::printf("%.9f\n", workloads.at(argv[1])(std::atoi(argv[2])));
+  workloads.at(argv[1])(std::atoi(argv[2]));
 }

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "src/cli/commands.h"
 #include "src/cli/publisher.h"
 #include "src/report/builder.h"
@@ -29,6 +31,11 @@ std::filesystem::path source_root(const Options& options) {
   return options.source_root;
 }
 
+// Under --exit-on-first-error.
+bool ends_the_run(const ReportedFinding& finding, const Gate& gate) {
+  return (finding.is_active() && finding.severity == Severity::Error) || gate.fails_on(finding);
+}
+
 int own_status(const ProgramEnd& program) {
   return program.signal ? kStatusAfterSignal + *program.signal : program.exit_code.value_or(kStatusFailed);
 }
@@ -50,7 +57,7 @@ int check_program(const Options& options, const Command& command) {
     if (!finding || !finding->is_active()) return false;
     publisher.print(*finding, builder.report());
     builder.mark_printed(found, *finding);
-    return options.exit_on_first_error && (finding->severity == Severity::Error || options.gate.fails_on(*finding));
+    return options.exit_on_first_error && ends_the_run(*finding, options.gate);
   };
   const RunResult result = run_program(request);
 
@@ -72,6 +79,11 @@ int merge_reports(const Options& options, const std::vector<std::string>& files)
   Report report = std::move(merger).take();
   std::erase_if(report.findings, [&](const Finding& finding) { return options.disabled_rules.contains(finding.rule); });
   triage.judge(report);
+  const bool still_ends = std::ranges::any_of(
+      report.findings, [&](const ReportedFinding& finding) { return ends_the_run(finding, options.gate); });
+  if (report.program.stopped && !still_ends) {
+    report.coverage.gaps.emplace_back("the run was stopped at an error that is now excused; run it again");
+  }
   if (!publisher.publish(report)) return kStatusFailed;
   return options.gate.failure_status(report).value_or(0);
 }

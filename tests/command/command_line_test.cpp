@@ -161,10 +161,12 @@ TEST_F(Steps, TheLogCanBeANamedPipe) {
 }
 
 TEST_F(Steps, ExitOnFirstErrorEndsTheProgram) {
-  const Outcome outcome = cuvet({"--exit-on-first-error", "./steps", "overrun", "wait"});
+  const Outcome outcome = cuvet({"--exit-on-first-error", "--json", "stopped.json", "./steps", "overrun", "wait"});
   EXPECT_EQ(outcome.status, 66);
   EXPECT_EQ(outcome.out, "");
   EXPECT_THAT(outcome.err, AllOf(HasSubstr("cuvet: 1 error"), HasSubstr("stopped at the first error")));
+  EXPECT_EQ(cuvet({"report", "stopped.json"}).status, 66);
+  EXPECT_EQ(cuvet({"report", "stopped.json", "--baseline", "stopped.json"}).status, 125);
 }
 
 TEST_F(Steps, AHangStillGivesAReportThatNamesTheKernel) {

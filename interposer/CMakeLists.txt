@@ -27,5 +27,7 @@ add_library(cuvet_interposer SHARED ${sources} ${clear_pattern})
 target_link_libraries(cuvet_interposer PRIVATE cuvet_calls cuvet_channel cuvet_memory cuvet_ptx $<TARGET_NAME_IF_EXISTS:cuvet_checks>)
 # The library is always preloaded, and the other TLS models may call malloc.
 target_compile_options(cuvet_interposer PRIVATE -ftls-model=initial-exec -fno-builtin-malloc -fno-builtin-calloc)
+# Left to itself GCC clears and copies a call's record with `rep`, which is slow to start.
+target_compile_options(cuvet_interposer PRIVATE $<$<CXX_COMPILER_ID:GNU>:-mstringop-strategy=libcall>)
 target_compile_options(cuvet_memory PRIVATE -ftls-model=initial-exec)
 cuvet_make_injected(cuvet_interposer ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

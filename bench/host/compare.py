@@ -42,7 +42,7 @@ WORKLOADS = [
     Workload("graph", "Replay of a graph of 20 kernels", 2000, 20),
     Workload("host-malloc", "`malloc`-heavy host code, one thread", 100000),
     Workload("host-malloc-8", "`malloc`-heavy host code, eight threads", 100000),
-    Workload("start-up", "Start-up", 0, starts=1),
+    Workload("start-up", "Start-up", 0, rounds=15, starts=1),
     Workload("child", "A child that never uses CUDA", 50, script="spawn_children.py", starts=1),
     Workload("torch", "PyTorch training step", 8, 8, "training_step.py", warm_ups=3, rounds=21, starts=2),
 ]

@@ -95,7 +95,9 @@ std::uint64_t DeviceChecks::reclaimable_bytes() const { return state_->blocks.re
 
 DeviceChecks::Block DeviceChecks::block_at(Address address) const {
   const std::optional<Range> range = state_->ranges.find(address);
-  return range && range->kind == Range::Kind::Block ? Block{range->base, range->size, !range->freed} : Block{};
+  return range && range->kind == Range::Kind::Block
+             ? Block{range->base, range->size, !range->freed, range->unwritten == 0}
+             : Block{};
 }
 
 void DeviceChecks::add(Address address, std::uint64_t bytes, bool piece, bool filled) {

@@ -40,6 +40,7 @@ class DeviceChecks {
     Address base = 0;  // 0 if there is no such block
     std::uint64_t size = 0;
     bool live = false;
+    bool written = false;  // all over, by copies and memsets
   };
   Block block_at(Address address) const;
 

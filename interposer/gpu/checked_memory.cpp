@@ -13,18 +13,26 @@ namespace {
 // No allocation is here, so the driver answers for it as it would for memory that it has freed.
 constexpr Address kNowhere = 4096;
 
-bool leaves_its_block(const Region& region, const Extent& extent) {
-  const Address start = region.pointer.address;
-  if (region.opaque || region.span(extent) == 0) return false;
-  const checks::DeviceChecks::Block block = CheckedContext::block_at(start);
-  if (block.base == 0) return false;
-  return !block.live || start - block.base > block.size || region.span(extent) > block.size - (start - block.base);
-}
+// A side of a copy or a memset, and the block of ours that it starts in, if any.
+struct Touched {
+  Touched(const Region& region, const Extent& extent)
+      : start(region.pointer.address), bytes(region.opaque ? 0 : region.span(extent)) {
+    if (bytes != 0) block = CheckedContext::block_at(start);
+  }
 
-void note_written(const DriverCall& call, const Region& to, const Extent& extent, Address from) {
-  if (call.record->captured || to.opaque) return;
-  CheckedContext::for_each(
-      [&](CheckedContext& context) { context.checks().note_written(to.pointer.address, extent.width, from); });
+  bool leaves_its_block() const {
+    return block.base != 0 &&
+           (!block.live || start - block.base > block.size || bytes > block.size - (start - block.base));
+  }
+
+  const Address start;
+  const std::uint64_t bytes;
+  checks::DeviceChecks::Block block;
+};
+
+void note_written(const DriverCall& call, const Touched& to, std::uint64_t width, Address from) {
+  if (call.record->captured || to.bytes == 0 || to.block.written) return;
+  CheckedContext::for_each([&](CheckedContext& context) { context.checks().note_written(to.start, width, from); });
 }
 
 // A library's memory is for its own kernels, which would only be harmed by the pattern. A Python extension's is for the
@@ -140,26 +148,27 @@ CUresult run_free(DriverCall& call, const Free& free) {
 CUresult run_copy(DriverCall& call, const Copy& copy) {
   const bool may_upload = copy.direction != Direction::DeviceToHost;
   const bool may_download = copy.direction == Direction::DeviceToHost || copy.direction == Direction::Inferred;
-  if ((may_upload && leaves_its_block(copy.to, copy.extent)) ||
-      (copy.direction != Direction::HostToDevice && leaves_its_block(copy.from, copy.extent))) {
-    return CUDA_ERROR_INVALID_VALUE;
-  }
+  const Extent nothing;
+  const Touched to(copy.to, may_upload ? copy.extent : nothing);
+  const Touched from(copy.from, copy.direction != Direction::HostToDevice ? copy.extent : nothing);
+  if (to.leaves_its_block() || from.leaves_its_block()) return CUDA_ERROR_INVALID_VALUE;
   const CUresult result = call.forward();
   if (result != CUDA_SUCCESS || call.record->captured) return result;
-  if (may_upload) note_written(call, copy.to, copy.extent, copy.from.pointer.address);
+  note_written(call, to, copy.extent.width, from.start);
   if (!may_download) return result;
-  CheckedContext::for_each([&copy](CheckedContext& context) {
+  const bool is_partial = from.bytes < from.block.size && copy.extent.rows * copy.extent.slices == 1;
+  CheckedContext::for_each([&](CheckedContext& context) {
     context.checks().drain();
-    if (copy.extent.rows * copy.extent.slices == 1)
-      context.checks().copied_to_host(copy.from.pointer.address, copy.extent.width);
+    if (is_partial) context.checks().copied_to_host(from.start, from.bytes);
   });
   return result;
 }
 
 CUresult run_memset(DriverCall& call, const Memset& memset) {
-  if (leaves_its_block(memset.to, memset.extent)) return CUDA_ERROR_INVALID_VALUE;
+  const Touched to(memset.to, memset.extent);
+  if (to.leaves_its_block()) return CUDA_ERROR_INVALID_VALUE;
   const CUresult result = call.forward();
-  if (result == CUDA_SUCCESS) note_written(call, memset.to, memset.extent, 0);
+  if (result == CUDA_SUCCESS) note_written(call, to, memset.extent.width, 0);
   return result;
 }
 

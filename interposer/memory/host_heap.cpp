@@ -58,13 +58,15 @@ bool HostHeap::remove_large(Address start) {
 
 std::optional<Pointer> HostHeap::find(Address address) const {
   if (address >> kAddressBits != 0) return std::nullopt;
-  std::optional<Pointer> just_past;
-  for (std::size_t level = 0; level <= kLargeBits.size(); ++level) {
-    const std::optional<Pointer> found = level == 0 ? find_small(address) : find_large(level - 1, address);
-    if (found && (found->offset() < found->size || found->size == 0)) return found;
-    if (found) just_past = found;
+  const auto is_inside = [](const std::optional<Pointer>& found) {
+    return found && (found->offset() < found->size || found->size == 0);
+  };
+  // A block that merely ends there is the answer only if no other holds it.
+  std::optional<Pointer> best = find_small(address);
+  for (std::size_t level = 0; level < kLargeBits.size() && !is_inside(best); ++level) {
+    if (const std::optional<Pointer> found = find_large(level, address)) best = found;
   }
-  return just_past;
+  return best;
 }
 
 // In both searches only the nearest block that starts at or before the address can hold it.

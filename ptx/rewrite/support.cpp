@@ -34,7 +34,7 @@ Support::Support(Module& module, uint32_t unit) : module_(module), suffix_(std::
 uint32_t Support::binding() {
   if (binding_ != kNone) return binding_;
   module_.variables.push_back({.name = "__cuvet_binding_" + suffix_,
-                               .space = has_constant_room(module_) ? Space::Const : Space::Global,
+                               .space = Space::Global,
                                .linkage = Linkage::Visible,
                                .align = alignof(protocol::Binding),
                                .dimensions = {sizeof(protocol::Binding)}});
@@ -70,6 +70,8 @@ bool Support::watch_heap() {
 
 Operand Support::directory(Builder& code) {
   const Operand variable = Operand::named(Operand::Kind::Global, binding());
+  // A constant bank adds a tenth of a microsecond to each launch, so only code that looks bounds up gets one.
+  if (has_constant_room(module_)) module_.variables[binding_].space = Space::Const;
   return code.compute(Type::B64,
                       module_.variables[binding_].space == Space::Const ? "ld.const.u64" : "ld.global.nc.u64",
                       {Operand::address(variable, offsetof(protocol::Binding, directory))});

@@ -54,6 +54,7 @@ def started(command: list[str], count: int) -> Iterator[Callable[[], float]]:
     command = [*command, str(count)]
 
     def run_whole() -> float:
+        time.sleep(0.2)  # the driver is still cleaning up after the last process
         start = time.perf_counter()
         subprocess.run(command, capture_output=True, check=True)
         return time.perf_counter() - start

@@ -138,11 +138,20 @@ bool CheckedContext::poll_until_idle(std::chrono::steady_clock::time_point deadl
   result = CUVET_DRIVER(cuEventCreate)(&idle, CU_EVENT_DISABLE_TIMING);
   if (result == CUDA_SUCCESS) result = CUVET_DRIVER(cuCtxRecordEvent)(handle_, idle);
   if (result != CUDA_SUCCESS) return true;
-  while ((result = CUVET_DRIVER(cuEventQuery)(idle)) == CUDA_ERROR_NOT_READY) {
-    if (std::chrono::steady_clock::now() > deadline) return false;
+  while ((result = CUVET_DRIVER(cuEventQuery)(idle)) == CUDA_ERROR_NOT_READY &&
+         std::chrono::steady_clock::now() < deadline) {
     usleep(100);
   }
-  return true;
+  CUVET_DRIVER(cuEventDestroy)(idle);
+  return result != CUDA_ERROR_NOT_READY;
+}
+
+std::optional<bool> CheckedContext::is_idle_within(std::chrono::seconds patience) {
+  if (any_capture_began()) return std::nullopt;
+  // Even an idle device takes a moment to reach an event.
+  constexpr std::chrono::microseconds kMoment(300);
+  CUresult result = CUDA_SUCCESS;
+  return poll_until_idle(std::chrono::steady_clock::now() + patience + kMoment, result);
 }
 
 void CheckedContext::deepen_stack() {

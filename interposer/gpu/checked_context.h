@@ -47,7 +47,9 @@ class CheckedContext final : public checks::Device {
   CUresult refusal_to_allocate();
   // As cuMemFree does before it frees, with the same errors.
   CUresult wait_as_free_does();
-  // At exit: true once all work has ended, false if `deadline` comes first. `result` is the work's.
+  // Nothing if that cannot be asked, as it would spoil a stream capture.
+  std::optional<bool> is_idle_within(std::chrono::seconds patience);
+  // True once all work has ended, false if `deadline` comes first. `result` is the work's.
   bool poll_until_idle(std::chrono::steady_clock::time_point deadline, CUresult& result);
   // Checked functions have larger frames, so recursion gets a multiple of the stack that the program asks for.
   void deepen_stack();

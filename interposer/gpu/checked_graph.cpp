@@ -65,7 +65,8 @@ class Replayed {
     const std::shared_ptr<CheckedKernel> kernel = node.kernel.lock();
     if (kernel == nullptr) return;
     std::array<ptx::protocol::Bounds, ptx::kMaxLimits> limits;
-    const CheckedKernel::Copy copy = kernel->loaded_tailored_copy(context, node.launch, limits.data());
+    const CheckedKernel::Copy copy =
+        kernel->loaded_tailored_copy(context, node.launch, limits.data()).value_or(CheckedKernel::Copy{});
     if (copy.function == nullptr || !set(node, copy.function, std::span(limits).first(copy.limit_count)))
       set(node, node.general.func, {});
   }
@@ -181,9 +182,9 @@ bool put_off_destruction(CUgraph graph) {
 
 void restore_all() {
   std::unique_lock lock(graphs().mutex);
-  const auto all = std::exchange(graphs().replayed, {});
+  auto all = std::exchange(graphs().replayed, {});
   lock.unlock();
-  for (const auto& [handle, replayed] : all) replayed->restore();
+  while (!all.empty()) all.extract(all.begin()).mapped()->restore();
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "interposer/gpu/checked_kernel.h"
 
 #include <algorithm>
+#include <bit>
 #include <unordered_map>
 #include <utility>
 
@@ -58,6 +59,11 @@ void copy_attributes(CUfunction from, CUfunction to) {
     CUVET_DRIVER(cuFuncGetAttribute)(&present, attribute, to);
     if (wanted != present) CUVET_DRIVER(cuFuncSetAttribute)(to, attribute, wanted);
   }
+}
+
+bool is_refused(const Kernel& kernel, const Launch& launch) {
+  const std::uint64_t threads = std::uint64_t{launch.block.x} * launch.block.y * launch.block.z;
+  return threads == 0 || threads > kernel.seen.max_threads;
 }
 
 }  // namespace
@@ -128,6 +134,46 @@ CheckedKernel::Copy CheckedKernel::general_copy(CheckedContext& context) {
   return ready(*general_, context);
 }
 
+std::optional<CheckedKernel::Copy> CheckedKernel::if_loaded(Variant* variant, CheckedContext& context) {
+  if (variant == nullptr || (variant->part != nullptr && !variant->loaded.contains(context.id()))) return std::nullopt;
+  return ready(*variant, context);
+}
+
+std::optional<CheckedKernel::Copy> CheckedKernel::loaded_general_copy(CheckedContext& context) {
+  const std::lock_guard lock(mutex_);
+  return if_loaded(general_ ? &*general_ : nullptr, context);
+}
+
+bool CheckedKernel::is_new() {
+  const std::lock_guard lock(mutex_);
+  return !general_ && tailored_.empty();
+}
+
+CheckedKernel::Copy CheckedKernel::copy_to_run(CheckedContext& context, const Launch& launch, bool can_tailor,
+                                               ptx::protocol::Bounds* limits) {
+  const std::optional<Copy> best =
+      can_tailor ? loaded_tailored_copy(context, launch, limits) : loaded_general_copy(context);
+  if (best) return *best;
+  if (kernel_.seen.status == KernelStatus::Filtered || is_refused(kernel_, launch)) return {};
+  const std::optional<Copy> stand_in = loaded_general_copy(context);
+  // Asking the device takes time, so that is done ever less.
+  const std::uint64_t tries = ++busy_launches_;
+  if (!std::has_single_bit(tries)) return stand_in.value_or(Copy{});
+  // If the original is not loaded either, the program would wait here as long as it takes.
+  original_function(kernel_);
+  // A running kernel may be waiting for this one.
+  const bool is_last_hope = !stand_in && tries == 1;
+  if (context.is_idle_within(std::chrono::seconds(is_last_hope ? 20 : 0)).value_or(true)) {
+    busy_launches_ = 0;
+    return can_tailor ? tailored_copy(context, launch, limits) : general_copy(context);
+  }
+  if (is_last_hope) {
+    report_unchecked(kernel_, {"the device stayed busy for 20 seconds, and loading its checks would have had to wait",
+                               "call cudaFuncGetAttributes for it before the launch of a kernel that waits for it"});
+  }
+  return stand_in.value_or(Copy{});
+}
+
 CheckedKernel::Variant* CheckedKernel::fitting(CheckedContext& context, const Launch& launch,
                                                ptx::protocol::Bounds* limits) {
   const std::array block = {launch.block.x, launch.block.y, launch.block.z};
@@ -138,11 +184,10 @@ CheckedKernel::Variant* CheckedKernel::fitting(CheckedContext& context, const La
   return found != tailored_.end() ? &*found : nullptr;
 }
 
-CheckedKernel::Copy CheckedKernel::loaded_tailored_copy(CheckedContext& context, const Launch& launch,
-                                                        ptx::protocol::Bounds* limits) {
+std::optional<CheckedKernel::Copy> CheckedKernel::loaded_tailored_copy(CheckedContext& context, const Launch& launch,
+                                                                       ptx::protocol::Bounds* limits) {
   const std::lock_guard lock(mutex_);
-  Variant* variant = fitting(context, launch, limits);
-  return variant != nullptr && variant->loaded.contains(context.id()) ? ready(*variant, context) : Copy{};
+  return if_loaded(fitting(context, launch, limits), context);
 }
 
 CheckedKernel::Copy CheckedKernel::tailored_copy(CheckedContext& context, const Launch& launch,
@@ -153,9 +198,7 @@ CheckedKernel::Copy CheckedKernel::tailored_copy(CheckedContext& context, const 
   const std::lock_guard lock(mutex_);
   Variant* variant = fitting(context, launch, limits);
   for (; variant == nullptr; variant = fitting(context, launch, limits)) {
-    // The original refuses such a launch.
-    const std::uint64_t threads = std::uint64_t{block[0]} * block[1] * block[2];
-    if (threads == 0 || threads > kernel_.seen.max_threads) return {};
+    if (is_refused(kernel_, launch)) return {};
     tailored_.push_back(make_variant(tailored_.size() < kMaxFitted
                                          ? ptx::Tailoring{block, context.checks().written_arguments(launch.arguments)}
                                          : ptx::Tailoring{}));

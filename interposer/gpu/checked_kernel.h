@@ -17,11 +17,18 @@ class CheckedKernel : public std::enable_shared_from_this<CheckedKernel> {
 
   const Kernel& original() const { return kernel_; }
   bool is_shared() const { return code_.is_shared(kernel_.seen.name); }
+  // It has no copy yet.
+  bool is_new();
+  // The best copy for a launch that runs now, and its limits. It loads one only if the device comes to rest.
+  Copy copy_to_run(CheckedContext& context, const Launch& launch, bool can_tailor, ptx::protocol::Bounds* limits);
+
+  // These two may load the copy, which waits for the device.
   Copy general_copy(CheckedContext& context);
   // Fills in `limits`, if the copy takes any.
   Copy tailored_copy(CheckedContext& context, const Launch& launch, ptx::protocol::Bounds* limits);
-  // The same, but it loads nothing, as that waits for the device. It gives no function if none of the copies fits.
-  Copy loaded_tailored_copy(CheckedContext& context, const Launch& launch, ptx::protocol::Bounds* limits);
+  // The same, but it loads nothing, as that waits for the device. Nothing if none of the copies fits.
+  std::optional<Copy> loaded_tailored_copy(CheckedContext& context, const Launch& launch,
+                                           ptx::protocol::Bounds* limits);
 
  private:
   struct Loaded {
@@ -35,6 +42,8 @@ class CheckedKernel : public std::enable_shared_from_this<CheckedKernel> {
     std::map<std::uint64_t, Loaded> loaded;  // by context
   };
 
+  std::optional<Copy> loaded_general_copy(CheckedContext& context);
+  std::optional<Copy> if_loaded(Variant* variant, CheckedContext& context);
   Variant make_variant(const std::optional<ptx::Tailoring>& tailoring) const;
   Variant* fitting(CheckedContext& context, const Launch& launch, ptx::protocol::Bounds* limits);
   Copy ready(Variant& variant, CheckedContext& context);
@@ -44,6 +53,7 @@ class CheckedKernel : public std::enable_shared_from_this<CheckedKernel> {
   std::mutex mutex_;
   std::optional<Variant> general_;
   std::vector<Variant> tailored_;
+  std::atomic<std::uint64_t> busy_launches_ = 0;  // that could not load the copy which they wanted
 };
 
 // Publishes the kernel again, as one that ran without checks.

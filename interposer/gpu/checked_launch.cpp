@@ -7,6 +7,7 @@
 #include "interposer/gpu/driver.h"
 #include "interposer/gpu/hook_rows.h"
 #include "interposer/gpu/library_operands.h"
+#include "interposer/gpu/preloading.h"
 #include "interposer/host/thread_state.h"
 
 namespace cuvet::gpu {
@@ -35,9 +36,10 @@ CUresult launch_directly(const DriverCall& call, const Launch& launch, CheckedCo
   auto* const* given = call.argument<void* const*>(places.values);
   CheckedKernel& kernel = *call.kernel->checked;
   std::array<ptx::protocol::Bounds, ptx::kMaxLimits> limits;
-  const bool can_tailor = given != nullptr && !call.record->captured && !kernel.is_shared();
-  const CheckedKernel::Copy copy =
-      can_tailor ? kernel.tailored_copy(context, launch, limits.data()) : kernel.general_copy(context);
+  // The original cannot stand in for a shared part, whatever the wait.
+  const CheckedKernel::Copy copy = call.record->captured || kernel.is_shared()
+                                       ? kernel.general_copy(context)
+                                       : kernel.copy_to_run(context, launch, given != nullptr, limits.data());
   if (copy.function == nullptr) return call.forward();
 
   DriverCall swapped{call.hook, call.arguments};
@@ -125,6 +127,7 @@ CUresult run_launch(DriverCall& call, const Launch& launch) {
     context->checks().watch_red_zones(launch.kernel, argument_words());
   }
   if (kernel->checked == nullptr) return forward_making_room(call);
+  load_asked_kernels(*context, *kernel);
   context->forget_reached();
   context->checks().prepare_launch(launch.kernel);
   if (call.record->captured && !call.hook.name.starts_with("cuGraphExec"))

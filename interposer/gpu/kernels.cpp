@@ -52,7 +52,8 @@ void add_module(std::shared_ptr<Module> module) {
   registry().modules[module->handle] = std::move(module);
 }
 
-Kernel* add_kernel(const void* handle, std::shared_ptr<Module> module, std::string name, bool is_kernel_handle) {
+Kernel* add_kernel(const void* handle, std::shared_ptr<Module> module, std::string name, bool is_kernel_handle,
+                   const void* parent = nullptr) {
   const std::unique_lock lock(registry().mutex);
   std::shared_ptr<Kernel>& kernel = registry().kernels[handle];
   // A handle comes back with another kernel once its context has been destroyed.
@@ -60,6 +61,7 @@ Kernel* add_kernel(const void* handle, std::shared_ptr<Module> module, std::stri
     kernel = std::make_shared<Kernel>();
     kernel->handle = handle;
     kernel->is_kernel_handle = is_kernel_handle;
+    kernel->parent = parent;
     kernel->seen.name = std::move(name);
     if (module != nullptr) registry().kernels_by_module.emplace(module.get(), handle);
     kernel->module = std::move(module);
@@ -207,10 +209,16 @@ void note_kernel(const void* handle, const void* module, const char* name, bool 
 
 void note_function_of_kernel(const void* function, const void* kernel) {
   if (const std::shared_ptr<Kernel> known = find_in(registry().kernels, kernel))
-    add_kernel(function, known->module, known->seen.name, false);
+    add_kernel(function, known->module, known->seen.name, false, kernel);
 }
 
 std::shared_ptr<Module> module_of(const void* handle) { return find_in(registry().modules, handle); }
+
+std::vector<const void*> handles_of_own_kernel(const void* handle) {
+  const std::shared_ptr<Kernel> kernel = find_in(registry().kernels, handle);
+  if (kernel == nullptr || kernel->module == nullptr || kernel->module->library_code) return {};
+  return kernel->parent != nullptr ? std::vector{handle, kernel->parent} : std::vector{handle};
+}
 
 Kernel* kernel_for_launch(const void* handle, Address caller) {
   if (handle == nullptr) return nullptr;

@@ -36,6 +36,7 @@ struct Kernel {
   const void* handle = nullptr;
   bool is_kernel_handle = false;   // a CUkernel
   bool is_numerical = false;       // a numerical library's
+  const void* parent = nullptr;    // the CUkernel that a CUfunction was got from
   std::shared_ptr<Module> module;  // null if it was loaded in a way that no hook sees
   KernelSeen seen;
   std::once_flag first_launch;
@@ -53,6 +54,8 @@ void note_function_of_kernel(const void* function, const void* kernel);
 // Null if no hook saw it being loaded.
 std::shared_ptr<Module> module_of(const void* handle);
 
+// The handles by which the program may launch it; none if it is a library's.
+std::vector<const void*> handles_of_own_kernel(const void* handle);
 // Publishes the kernel and its module the first time. Null if the driver does not know the handle.
 Kernel* kernel_for_launch(const void* handle, Address caller);
 // Its arguments from either form that a launch gives them in, laid out as its parameters are.

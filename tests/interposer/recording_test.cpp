@@ -122,6 +122,13 @@ TEST(EndOfTheTrace, AddsNoWait) {
   EXPECT_EQ(outcome.status, 0) << outcome.err;
 }
 
+TEST(PreloadedKernels, RunBesideEachOther) {
+  if (!has_gpu()) GTEST_SKIP() << "no GPU";
+  const Outcome outcome = run_cuvet({compile_cuda("tests/interposer/programs/kernels_that_wait_for_others.cu")});
+  EXPECT_EQ(outcome.out, "ok\n");
+  EXPECT_THAT(outcome.err, testing::HasSubstr("2 of 2 kernels checked"));
+}
+
 TEST(PythonPrograms, CallsHaveTheScriptsLine) {
   const TempDir folder;
   const std::string library =

@@ -81,7 +81,8 @@ def pairs_of_rounds(cuvet: list[str], command: list[str], workload: Workload) ->
     """The two processes take turns, so that a machine whose speed drifts is the same for both."""
     for _ in range(workload.starts):
         with started(command, workload.count) as native, started(cuvet + command, workload.count) as checked:
-            pairs = [(native(), checked()) for _ in range(workload.warm_ups + workload.rounds)]
+            turns = range(workload.warm_ups + workload.rounds)
+            pairs = [(native(), checked()) if turn % 2 else (checked(), native())[::-1] for turn in turns]
         yield from pairs[workload.warm_ups :]
 
 

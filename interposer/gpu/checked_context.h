@@ -43,6 +43,9 @@ class CheckedContext final : public checks::Device {
   std::uint64_t id() const { return id_; }
   checks::DeviceChecks& checks() { return checks_; }
 
+  // The program has been told that a kernel faulted, and every later call is to fail.
+  void note_fault() { has_faulted_ = true; }
+  bool has_faulted() const { return has_faulted_; }
   // The error that cuMemAlloc would give because a stream is being captured.
   CUresult refusal_to_allocate();
   // As cuMemFree does before it frees, with the same errors.
@@ -79,6 +82,7 @@ class CheckedContext final : public checks::Device {
   const std::uint64_t id_;
   std::once_flag stream_made_;
   CUstream stream_ = nullptr;
+  std::atomic<bool> has_faulted_ = false;
   std::atomic<std::size_t> stack_factor_ = 1;
 
   std::mutex retired_mutex_;

@@ -28,14 +28,13 @@ bool is_kernel_fault(CUresult result) {
          (result >= CUDA_ERROR_HARDWARE_STACK_ERROR && result <= CUDA_ERROR_LAUNCH_FAILED);
 }
 
-std::atomic<bool> program_saw_fault;
-
 // A program may return without waiting for its last kernels, whose checks would then race with its end.
 void await_kernels() {
-  if (!session_connected() || program_saw_fault) return;
+  if (!session_connected()) return;
   const InsideCuvet inside;
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(10);
   CheckedContext::for_each([&](CheckedContext& context) {
+    if (context.has_faulted()) return;
     CUresult result = CUDA_SUCCESS;
     if (!context.poll_until_idle(deadline, result)) {
       publish_event(Gap{"a kernel was still running 10 seconds after the program's end; wait for it before returning"});
@@ -77,7 +76,7 @@ CUresult run_checked(DriverCall& call) {
     [[maybe_unused]] static const int registered = std::atexit(await_kernels);
   }
   const CUresult result = run_operation(call);
-  if (is_kernel_fault(result)) program_saw_fault = true;
+  if (const auto context = is_kernel_fault(result) ? CheckedContext::current() : nullptr) context->note_fault();
   return result;
 }
 

@@ -108,7 +108,7 @@ CUresult forward_making_room(const DriverCall& call) {
 
 CUresult run_allocate(DriverCall& call, const Allocate& allocate) {
   const std::shared_ptr<CheckedContext> context = CheckedContext::current();
-  if (context == nullptr) return call.forward();
+  if (context == nullptr || context->has_faulted()) return call.forward();
   if (call.hook.name == "cuMemAlloc" && allocate.out.address != 0) {
     if (const CUresult refusal = context->refusal_to_allocate(); refusal != CUDA_SUCCESS) return refusal;
     if (const Address block = context->checks().allocate(allocate.bytes, wants_pattern(call))) {

@@ -53,9 +53,10 @@ class Behaviour : public ::testing::TestWithParam<const char*> {
 
 TEST_P(Behaviour, HoldsOnTheCpuDevice) { expect_output(on_cpu({program()}), "ok\n"); }
 
-TEST_P(Behaviour, HoldsOnAGpu) {
+TEST_P(Behaviour, HoldsOnAGpuWithAndWithoutCuvet) {
   if (!has_gpu()) GTEST_SKIP() << "needs a GPU";
   expect_output(run({program()}), "ok\n");
+  EXPECT_EQ(run_cuvet({"--device", "gpu", program()}).out, "ok\n");
 }
 
 INSTANTIATE_TEST_SUITE_P(Runtime, Behaviour, ::testing::Values("memory", "streams", "graphs", "kernels"),

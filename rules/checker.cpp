@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "rules/evidence/host_for_device.h"
 #include "rules/evidence/prediction.h"
 #include "rules/evidence/wording.h"
 #include "rules/model/open_calls.h"
@@ -134,6 +135,7 @@ class Dispatcher {
   void finish() {
     flush_violations();
     while (Call* call = calls_.any()) conclude(*call);
+    explain_postponed();
     // A leak is judged by what else went wrong, so the rules that only report symptoms finish last.
     for (const auto& rule : rules_) rule->finish();
   }
@@ -160,7 +162,12 @@ class Dispatcher {
       fault_cause_ = blame_kernel_fault(call);
       run_.broken = true;
     }
-    if (!call.by_library) explain(call);
+    if (completes_violations(call)) explain_postponed();
+    if (!call.by_library && postponed_.size() < kLongestWait && host_for_device_.awaits_kernel(call)) {
+      postponed_.push_back(call);
+    } else if (!call.by_library) {
+      explain(call);
+    }
     for (const auto& rule : rules_) rule->observe(call);
     if (LaunchSite* site = run_.apply(call)) predict(*site);
 
@@ -169,13 +176,26 @@ class Dispatcher {
 
   void explain(Call& call) {
     if (call.rejected()) run_.allocations.recall_destroyed(call);
-    call.cause = ask(&Rule::explain_call, call);
+    call.cause = host_for_device_.continued(call);
+    if (call.cause == nullptr) call.cause = ask(&Rule::explain_call, call);
+    host_for_device_.remember(call);
     if (call.cause != nullptr || call.result == kSuccess) return;
     if (is_sticky(call.result) && fault_cause_ != nullptr) {
       call.cause = fault_cause_;
     } else {
       call.cause = ask(&Rule::explain_failure, call);
     }
+  }
+
+  void explain_postponed() {
+    for (Call& call : std::exchange(postponed_, {})) explain(call);
+  }
+
+  Finding* explain(const BadAccess& access) {
+    Finding* cause = host_for_device_.continued(access);
+    if (cause == nullptr) cause = ask(&Rule::explain_access, access);
+    if (cause != nullptr) host_for_device_.remember(access, *cause);
+    return cause;
   }
 
   void explain_host_fault(const HostFault& fault, const Call* inside) {
@@ -224,7 +244,7 @@ class Dispatcher {
       const auto is_cause = [&](const auto& earlier) { return follows_from(access, *earlier.first); };
       const auto earlier = std::find_if(explained.begin(), explained.end(), is_cause);
       if (earlier == explained.end()) {
-        if (Finding* cause = ask(&Rule::explain_access, access)) explained.emplace_back(&access, cause);
+        if (Finding* cause = explain(access)) explained.emplace_back(&access, cause);
       } else if (access.garbage_index) {
         relate(*earlier->second,
                fmt::format("as a result, {} {} out of bounds, at an index made from it",
@@ -263,9 +283,11 @@ class Dispatcher {
   Run run_;
   FindingLog log_;
   OpenCalls calls_;
+  HostForDevice host_for_device_{run_};
   std::vector<std::unique_ptr<Rule>> rules_;
   std::vector<Violation> violations_;  // they come in no order, so they wait for the rest of their launch's
   std::vector<BadAccess> gathered_;    // they point at launches, so they never wait past the next one
+  std::vector<Call> postponed_;        // until the kernels before them have finished
   std::size_t calls_waited_ = 0;
   Address host_freed_ = 0;
   std::map<std::pair<StackId, MemoryKind>, Finding*> fault_causes_;

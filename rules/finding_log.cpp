@@ -77,6 +77,12 @@ void relate(Finding& finding, std::string label, const Location& location) {
   }
 }
 
+void move_to(Finding& finding, const Location& location, std::string old_label) {
+  if (finding.location != location) relate(finding, std::move(old_label), finding.location);
+  finding.location = location;
+  finding.stack = {location};
+}
+
 void add_note(Finding& finding, std::string note) {
   if (note.empty() || finding.notes.size() >= kMostNotes) return;
   if (std::find(finding.notes.begin(), finding.notes.end(), note) == finding.notes.end()) {

@@ -51,7 +51,9 @@ class FindingLog {
 
 // Adds a related place, unless it is there already or the finding has enough.
 void relate(Finding& finding, std::string label, const Location& location);
-// Adds a note, likewise.
+// Puts a finding at a line that has no stack, and keeps its old place as a related one.
+void move_to(Finding& finding, const Location& location, std::string old_label);
+// Adds a note, unless it is there already or the finding has enough.
 void add_note(Finding& finding, std::string note);
 
 }  // namespace cuvet::rules

@@ -64,11 +64,16 @@ enum class Use : std::uint8_t { Used, Discarded, Unknown };
 
 // What host code is seen to do with a buffer. It may do more, through pointers that cannot be worked out.
 struct HostReads {
-  bool tested = false;      // it compares elements with zero
-  bool computed = false;    // it uses them in any other way
-  std::uint64_t end = 0;    // how far the reads are seen to go, to within an element; 0 if none is seen
-  bool open_ended = false;  // a loop or a library may take them further
+  bool tested = false;              // it compares elements with zero
+  bool computed = false;            // it uses them in any other way
+  std::uint64_t end = 0;            // how far the reads are seen to go, to within an element; 0 if none is seen
+  bool open_ended = false;          // a loop or a library may take them further
+  std::uint64_t compared_with = 0;  // the last constant
+  bool assigned = false;            // it goes on to write what it has read
   Location first;
+  std::uint64_t first_offset = 0, first_width = 0;
+  // The first read is made on no condition, before anything that may wait for the device, and it is not polling.
+  bool first_is_early = false;
 
   // Whether the program shows that it wants just this many bytes, or fewer.
   bool stay_within(std::uint64_t bytes, std::uint64_t element_size) const {
@@ -108,6 +113,10 @@ class ProgramInfo {
   // A type of the program's by its name, as a kernel's signature spells it. Built-in ones need no debug information.
   virtual const Type* type_named(const std::string& name) = 0;
   virtual std::optional<GlobalSymbol> global_at(Address address) = 0;
+  // The name of the function that starts at an address; empty if none does.
+  virtual std::string function_at(Address address) = 0;
+  // Where the functions on the stack, or those that they call by name, assign to a part of a global.
+  virtual std::optional<Location> assignment_to(StackId stack, const GlobalSymbol& global) = 0;
   // The host's placeholder for a device variable, by its mangled name, if the code on the stack has just one.
   virtual std::optional<GlobalSymbol> placeholder_of(StackId stack, const std::string& variable) = 0;
   // The source text of each argument, if the innermost user's frame calls `api` itself and its file can be read.

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "rules/evidence/naming.h"
+#include "rules/evidence/pointer_table.h"
 #include "rules/evidence/spelling.h"
 #include "rules/evidence/wording.h"
 #include "rules/rule.h"
@@ -10,6 +11,7 @@ namespace {
 
 // Past this, a structure that merely starts with a pointer to a block of its own size is out of the question.
 constexpr std::uint64_t kLargestLookalike = 64;
+constexpr std::uint64_t kLargestContainer = 32;  // a std::string
 
 class AddressOfPointer : public Rule {
   using Rule::Rule;
@@ -38,6 +40,7 @@ class AddressOfPointer : public Rule {
     const Place& launch = access.launch->place;
     const Allocation* held = held_at(launch.call, access.origin);
     if (held == nullptr) return nullptr;
+
     // A struct that starts with a device pointer, or a table of them, is host memory that was meant to be passed.
     const Type* wanted = element_type(argument_at(run_, access.kernel, access.argument_offset).type);
     if (wanted == nullptr || wanted->kind == Type::Kind::Struct || wanted->kind == Type::Kind::Pointer) {
@@ -93,8 +96,12 @@ class AddressOfPointer : public Rule {
   static bool means_host_pointer(const Call& call, const Side& side) {
     const Pointer& buffer = side.first_word;
     if (is_device_only(buffer.kind) || buffer.offset() != 0 || side.span() > buffer.size) return false;
-    if (side.room.exact) return side.overruns() && (side.room.size() == sizeof(Address) || side.span() == buffer.size);
-    if (side.span() != buffer.size || side.span() <= kLargestLookalike) return false;
+    // A table of rows that lie in one block starts with a pointer to that block, as a vector does.
+    if (side.room.exact && side.room.size() > kLargestContainer && overruns_table_of_rows(call, side)) return false;
+    // A string's buffer has room for its terminator.
+    const bool fills_buffer = side.span() == buffer.size || side.span() + 1 == buffer.size;
+    if (side.room.exact) return side.overruns() && (side.room.size() == sizeof(Address) || fills_buffer);
+    if (!fills_buffer || side.span() <= kLargestLookalike) return false;
     // A destination may hold any stale pointer, and a square matrix of doubles has rows as large as its table of rows.
     return side.overruns() || (!side.written && !is_table(*call.as<Copy>()));
   }

@@ -1,4 +1,5 @@
 #include "rules/evidence/naming.h"
+#include "rules/evidence/overruns.h"
 #include "rules/evidence/spelling.h"
 #include "rules/evidence/wording.h"
 #include "rules/rule.h"
@@ -22,8 +23,7 @@ class CopyOutOfBounds : public Rule {
       const bool lost = side.pointer().kind == MemoryKind::Unknown || side.pointer().kind == MemoryKind::Reserved;
       if (!lost || !call.rejected() || side.claim == Side::Claim::Host) continue;
       if (Finding* known = repeat(key_of(call.place.stack))) return known;
-      const Allocation* below =
-          budget_.allows(call.place.stack) ? run_.allocations.below(side.pointer().address) : nullptr;
+      Allocation* below = budget_.allows(call.place.stack) ? run_.allocations.below(side.pointer().address) : nullptr;
       if (below != nullptr && side.pointer().address - below->base < below->size * kFarthest) {
         return blame(call, side, {below->base, below->base + below->size, true}, below);
       }
@@ -39,9 +39,11 @@ class CopyOutOfBounds : public Rule {
             allocation->family == Family::Foreign);
   }
 
-  Finding* blame(const Call& call, const Side& side, const Room& room, const Allocation* allocation) {
+  Finding* blame(const Call& call, const Side& side, const Room& room, Allocation* allocation) {
     const Key key = key_of(call.place.stack);
     if (Finding* known = repeat(key)) return known;
+    if (Finding* earlier = joined_[call.place.stack]) return earlier;
+    if (Finding* earlier = join_overrun(run_, call, side)) return joined_[call.place.stack] = earlier;
     const std::string name = allocation != nullptr && side.pointer().allocation == 0
                                  ? name_of(run_, *allocation)
                                  : buffer_name_of(run_, call.place.call, side.pointer());
@@ -68,7 +70,9 @@ class CopyOutOfBounds : public Rule {
       add_note(finding,
                fmt::format("the buffer is in {}, where CUDA does not check", memory_phrase(side.pointer().kind)));
     }
-    if (!blame_precedence(run_, allocation, finding)) name_cause(finding, side, room, element);
+    if (!blame_precedence(run_, allocation, finding)) name_cause(finding, call, side, room, element);
+    if (allocation != nullptr)
+      note_overrun(run_, *allocation, {&finding, offset, offset + span, false, {!side.written, side.written}});
     relate(finding, "allocated here", allocation != nullptr ? allocation->made.stack : side.pointer().allocated_at);
     finding.buffer = BufferPicture{name,
                                    std::max<std::uint64_t>(element.size, 1),
@@ -78,7 +82,8 @@ class CopyOutOfBounds : public Rule {
     return &finding;
   }
 
-  static void name_cause(Finding& finding, const Side& side, const Room& room, const Element& element) {
+  static void name_cause(Finding& finding, const Call& call, const Side& side, const Room& room,
+                         const Element& element) {
     const std::uint64_t offset = side.pointer().address - room.begin, span = side.span();
     const std::uint64_t as_bytes = element.size > 1 ? offset / element.size : 0;
     if (std::string note = negative_size_note(side.extent.width); !note.empty()) {
@@ -88,6 +93,17 @@ class CopyOutOfBounds : public Rule {
       add_note(finding,
                fmt::format("the buffer's size is {} cut to 32 bits: it overflowed when it was computed", span));
       finding.fix = "compute the allocation's size in size_t from its first factor on";
+    } else if (side.region.named && offset != 0 && offset <= 2 && span <= room.size()) {
+      add_note(finding, fmt::format("the fourth argument of {} is an offset, and a copy's kind counts as {} there",
+                                    call.place.api, offset));
+      finding.fix = "leave the kind out, or put an offset of 0 before it";
+    } else if (const Side* other = call.opposite(side); other != nullptr && side.extent.rows > 1 &&
+                                                        side.region.pitch == other->region.pitch &&
+                                                        side.extent.width * side.extent.rows <= room.size()) {
+      add_note(finding, fmt::format("both sides are given a pitch of {}, but these rows fit only if they are closer",
+                                    side.region.pitch));
+      finding.fix = fmt::format("give the {} its own pitch, which is {} if its rows have no padding", side.role(),
+                                side.extent.width);
     } else if (as_bytes != 0 && offset % (element.size * element.size) == 0 && as_bytes + span <= room.size() &&
                (as_bytes % span == 0 || as_bytes + span == room.size() || offset > room.size())) {
       add_note(
@@ -112,6 +128,7 @@ class CopyOutOfBounds : public Rule {
   // As far as a byte offset added to a pointer to the widest built-in type can lead.
   static constexpr std::uint64_t kFarthest = 16;
   static constexpr std::uint64_t kLongestDrawn = std::uint64_t{1} << 48;
+  std::unordered_map<StackId, Finding*> joined_;  // copies that are part of an earlier overrun
   Budget budget_;
 };
 

@@ -29,6 +29,26 @@ class HostPointerInKernel : public Rule {
     return finding;
   }
 
+  // Calls have no check, so this takes a fault.
+  Finding* explain_kernel_fault(const KernelFault& fault) override {
+    for (const LaunchRecord* suspect : fault.suspects) {
+      for (const Word& word : suspect->launch.words) {
+        const std::string function =
+            word.value.kind == MemoryKind::Global ? run_.program.function_at(word.value.address) : "";
+        if (function.empty()) continue;
+        Finding& finding = report(key_of(suspect->place.stack, suspect->launch.kernel), suspect->place,
+                                  fmt::format("{} is given the host's address of function `{}`, and faults",
+                                              kernel_phrase(run_, suspect->launch.kernel), function));
+        add_note(finding, "host code cannot take the address of a device function");
+        finding.fix =
+            "pass a functor or a lambda; or keep the address in a __device__ variable, and fetch it with "
+            "cudaMemcpyFromSymbol";
+        return &finding;
+      }
+    }
+    return nullptr;
+  }
+
   Finding& describe(const Key& key, const BadAccess& access) {
     const std::string_view memory = memory_phrase(access.origin.kind);
     std::string message = fmt::format("{} follows {}, which points into {}", kernel_phrase(run_, access.kernel),

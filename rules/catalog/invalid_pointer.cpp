@@ -62,7 +62,27 @@ class InvalidPointer : public Rule {
                       ? "point it at memory from cudaMalloc before the launch, or test it in the kernel"
                       : "point it at memory from cudaMalloc before the launch";
     if (!access.loaded) suggest_origin(finding, access.origin, "kernel");
+    name_cause(finding, access);
     return &finding;
+  }
+
+  void name_cause(Finding& finding, const BadAccess& access) {
+    if (access.argument_offset < 0 && access.variable.empty() && access.origin.kind == MemoryKind::Null) {
+      add_note(
+          finding,
+          "malloc and new in a kernel give null once their heap is used up; cudaLimitMallocHeapSize sets its size");
+    }
+    if (!access.loaded || !access.from_argument()) return;
+    const Type* element = element_type(argument_at(run_, access.kernel, access.argument_offset).type);
+    const Allocation* table = run_.allocations.find(access.launch->pointer_at(access.argument_offset));
+    if (element == nullptr || element->kind != Type::Kind::Pointer || table == nullptr || !table->traffic) return;
+    const Transfer& fill = table->traffic->last_fill;
+    const auto is_known = [](const auto& entry) { return entry.second.value.kind != MemoryKind::Unknown; };
+    if (table->traffic->uploads == 0 || !fill.place ||
+        std::any_of(table->traffic->pointers.begin(), table->traffic->pointers.end(), is_known))
+      return;
+    relate(finding, "the kernel takes a table of pointers, but this copy puts none there", fill.place.stack);
+    finding.fix = "a two-dimensional array is flat: take a plain pointer, and index it as [row * columns + column]";
   }
 
   // The kernel loaded a pointer from device memory in which none was stored.

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "rules/evidence/naming.h"
+#include "rules/evidence/overruns.h"
 #include "rules/evidence/wording.h"
 #include "rules/rule.h"
 #include "rules/sizes/size_mistake.h"
@@ -31,12 +32,14 @@ class KernelOutOfBounds : public Rule {
 
   Finding* explain_access(const BadAccess& access) override {
     if (access.kind != Violation::Kind::OutOfBounds || access.source == BadAccess::Source::Arguments) return nullptr;
+    if (Finding* earlier = join_overrun(run_, access)) return earlier;
     // One wrong index overruns every array on its line, and every array of the same length in its kernel.
     const Key by_line{log_.line_of(access.location), access.kernel, access.location.line != 0 ? 0 : access.site + 1};
     const std::uint64_t length = access.origin.size / std::max<std::uint32_t>(access.width, 1);
+    // Without lines, the two ends of an array are taken for one missing test of the borders.
+    const bool own_end = access.offset() < 0 && access.location.line != 0;
     const Key by_length{
-        0, std::uint64_t{access.kernel} << 8 | static_cast<unsigned>(access.space) << 1 | (access.offset() < 0 ? 1 : 0),
-        length};
+        0, std::uint64_t{access.kernel} << 8 | static_cast<unsigned>(access.space) << 1 | (own_end ? 1 : 0), length};
     if (Finding* known = repeat(by_line, access.count)) return known;
     Finding* finding = repeat(by_length, access.count);
     if (finding == nullptr) {
@@ -87,7 +90,7 @@ class KernelOutOfBounds : public Rule {
   }
 
   Finding& describe(const Key& key, const BadAccess& access) {
-    const Allocation* allocation = access.space == Space::Global ? run_.allocations.find(access.origin) : nullptr;
+    Allocation* allocation = access.space == Space::Global ? run_.allocations.find(access.origin) : nullptr;
     Element element = allocation != nullptr ? element_of(run_, *allocation, access.launch) : Element{};
     if (element.size <= 1) element = {.size = std::max<std::uint32_t>(access.width, 1)};
     const std::string name = buffer_name(access, allocation);
@@ -117,7 +120,17 @@ class KernelOutOfBounds : public Rule {
     if (access.launch != nullptr && access.space == Space::Global && !blame_precedence(run_, allocation, finding)) {
       name_cause(finding, access, allocation, element, index);
     }
+    if (const std::uint64_t needed = bytes_needed(access); allocation != nullptr && needed != 0) {
+      note_overrun(run_, *allocation, {&finding, 0, needed, true});
+    }
     return finding;
+  }
+
+  // How far the launch certainly reaches, if that is past the end; else 0.
+  std::uint64_t bytes_needed(const BadAccess& access) {
+    if (!access.from_argument() || access.loaded || access.origin.offset() != 0) return 0;
+    const std::uint64_t end = use_of_argument(run_, access.launch->launch, access.argument_offset).end();
+    return end > access.origin.size ? end : 0;
   }
 
   std::string buffer_name(const BadAccess& access, const Allocation* allocation) {
@@ -154,6 +167,13 @@ class KernelOutOfBounds : public Rule {
       add_note(finding, fmt::format("a byte offset was added to a typed pointer: adding {0} moves it {0} x {1} bytes",
                                     bytes, element.size));
       finding.fix = "add the offset in elements, or cast the pointer to char* first";
+    } else if (const std::uint64_t needed = bytes_needed(access) / element.size;
+               needed >= 2 * capacity &&
+               (needed != threads || std::any_of(hints.begin(), hints.end(), [&](const CountHint& hint) {
+                  return hint.count == needed && hint.source == CountHint::Source::Arguments;
+                }))) {
+      add_note(finding, fmt::format("the launch reaches {} elements", needed));
+      finding.fix = fmt::format("allocate {} elements, or tell the kernel how many there are", needed);
     } else if (index >= 0 && threads > capacity && static_cast<std::uint64_t>(index) < threads &&
                threads < 2 * capacity + 1024) {
       add_note(finding, fmt::format("the launch has {} threads for {} elements", threads, capacity));

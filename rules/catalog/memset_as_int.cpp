@@ -143,8 +143,8 @@ class MemsetAsInt : public Rule {
             scalar.size == 0 && allocation != nullptr) {
           scalar = scalar_in(element_of(run_, *allocation), fill.start.offset());
         }
-        if (on_host.size == 1 || !is_wrong_unread(fill, scalar)) return Verdict::Meant;
-        if (is_flag(fill, scalar, call.place, to->pointer().address, to->span())) return Verdict::Meant;
+        if (on_host.size == 1 || !is_wrong_on_host(fill, scalar, call.place, to->pointer().address, to->span()))
+          return Verdict::Meant;
         relate(describe(fill, scalar), "the host fetches the result here", call.place.stack);
         return Verdict::Wrong;
       });
@@ -156,13 +156,18 @@ class MemsetAsInt : public Rule {
     return scalar.size > 1 && scalar.size <= fill.bytes && (scalar.kind != Type::Kind::Unsigned || fill.value < 0x10);
   }
 
-  // Whether nothing is asked of the values but that they are not zero, also where the host has them after `call`.
-  bool is_flag(const ByteFill& fill, const Scalar& scalar, const Place& call, Address begin, std::uint64_t bytes) {
-    if (scalar.kind == Type::Kind::Float) return false;
+  // The host has the values at `begin` after `call`. If their type is not known, its reads may complete `scalar`.
+  bool is_wrong_on_host(const ByteFill& fill, Scalar& scalar, const Place& call, Address begin, std::uint64_t bytes) {
+    if (scalar.size != 0 && !is_wrong_unread(fill, scalar)) return false;
+    if (scalar.kind == Type::Kind::Float) return true;
     // Later calls have no snapshot, and the same code follows them.
     const auto [known, added] = host_reads_.try_emplace(call.stack);
     if (added) known->second = run_.program.reads_after(call.call, begin, begin + bytes);
-    return !known->second.computed && (known->second.tested || fill.tested);
+    const HostReads& reads = known->second;
+    if (reads.compared_with == repeated(fill.value, sizeof(int))) return false;
+    if (scalar.size != 0) return reads.computed || (!reads.tested && !fill.tested);
+    scalar = {sizeof(int), Type::Kind::Unsigned, {}};
+    return reads.computed && reads.first_width == scalar.size && is_wrong_unread(fill, scalar);
   }
 
   void follow_launch(const Call& call, const Launch& launch) {
@@ -215,9 +220,9 @@ class MemsetAsInt : public Rule {
     const Allocation* allocation = run_.allocations.find(id);
     revisit(id, [&](const ByteFill& fill) {
       if (allocation == nullptr || allocation->kind == MemoryKind::Device) return Verdict::Meant;
-      const Scalar scalar =
+      Scalar scalar =
           fill.declared.size != 0 ? fill.declared : scalar_in(element_of(run_, *allocation), fill.start.offset());
-      if (is_wrong_unread(fill, scalar) && !is_flag(fill, scalar, fill.place, fill.start.address, fill.bytes)) {
+      if (is_wrong_on_host(fill, scalar, fill.place, fill.start.address, fill.bytes)) {
         describe(fill, scalar);
       }
       return Verdict::Meant;

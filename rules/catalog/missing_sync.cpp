@@ -1,3 +1,5 @@
+#include <unordered_set>
+
 #include "rules/evidence/naming.h"
 #include "rules/evidence/wording.h"
 #include "rules/rule.h"
@@ -22,6 +24,41 @@ class MissingSync : public Rule {
     rules::relate(finding, "the copy is queued here", locate(access.copy_stack));
     finding.fix = "call cudaStreamSynchronize on the copy's stream first, or wait for an event recorded after the copy";
     return &finding;
+  }
+
+  // Managed memory cannot be watched, but the machine code after a launch shows whether anything waits before a read.
+  void observe(const Call& call) override {
+    const auto* launch = call.as<Launch>();
+    if (launch == nullptr || !call.succeeded() || call.captured || call.by_library) return;
+    const auto is_managed = [](const Word& word) { return word.value.kind == MemoryKind::Managed; };
+    if (std::none_of(launch->words.begin(), launch->words.end(), is_managed) || launch_sites_.size() >= kMostSites ||
+        !launch_sites_.insert(call.place.stack).second)
+      return;
+    for (const Word& word : launch->words) {
+      if (is_managed(word) && look_for_early_read(call, *launch, word)) return;
+    }
+  }
+
+  bool look_for_early_read(const Call& call, const Launch& launch, const Word& word) {
+    const ArgumentUse use = use_of_argument(run_, launch, word.offset);
+    if (use.write_end <= use.write_begin) return false;
+    const Address start = word.value.address;
+    const HostReads reads = run_.program.reads_after(call.place.call, start + use.write_begin, start + use.write_end);
+    // Between its first and its last element, the kernel may skip some.
+    const std::uint64_t span = use.write_end - use.write_begin;
+    const bool is_written = reads.first_offset < use.element_width || reads.first_offset + use.element_width >= span ||
+                            span <= volume(launch.grid) * volume(launch.block) * use.element_width;
+    if (!reads.first_is_early || !is_written) return false;
+    const Key key = key_of(call.place.stack);
+    if (find(key) != nullptr) return true;
+    Finding& finding = report(key, call.place,
+                              fmt::format("the host reads {} without waiting for {}, which writes it",
+                                          code(name_of(run_, call.place.call, word.value), "managed memory"),
+                                          kernel_phrase(run_, launch.kernel)));
+    move_to(finding, reads.first, "launched here");
+    add_note(finding, "a launch returns at once, so the result depends on timing");
+    finding.fix = "call cudaDeviceSynchronize after the launch";
+    return true;
   }
 
   // cudaFree and cudaFreeHost wait for the device. cudaFreeAsync waits for its own stream alone.
@@ -57,6 +94,8 @@ class MissingSync : public Rule {
   }
 
   static constexpr StreamId kHost = 0;  // no stream has this id, so it waits for none
+  static constexpr std::size_t kMostSites = 256;
+  std::unordered_set<StackId> launch_sites_;
 };
 
 }  // namespace

@@ -52,45 +52,67 @@ class SymbolMisuse : public Rule {
   void observe(const Call& call) override {
     const auto* launch = call.as<Launch>();
     if (launch != nullptr && call.succeeded() && !call.by_library && launch_sites_.insert(call.place.stack).second) {
-      look_for_host_reads(call, *launch);
+      look_for_host_uses(call, *launch);
     }
     for (const Side& side : call.sides()) {
       // The placeholder can serve as the host's copy.
-      if (side.written && side.pointer().kind == MemoryKind::Global && !host_reads_.empty()) {
-        std::erase_if(host_reads_, [&](const auto& read) { return read.first == side.pointer().address; });
+      std::erase_if(host_uses_,
+                    [&](const auto& use) { return side.pointer().address - use.first.address < use.first.size; });
+    }
+  }
+
+  void look_for_host_uses(const Call& call, const Launch& launch) {
+    if (run_.kernel(launch.kernel).status == KernelStatus::Library) return;
+    std::map<std::string, bool> written;
+    for (const KernelAccess& access : run_.kernels.summary(launch.kernel).accesses) {
+      if (access.hops.empty() && !access.variable.empty()) written[access.variable] |= access.access != Access::Read;
+    }
+    for (const auto& [variable, writes] : written) {
+      const bool is_first_use = used_variables_.insert(variable).second;
+      const auto symbol =
+          writes || is_first_use ? run_.program.placeholder_of(call.place.stack, variable) : std::nullopt;
+      if (!symbol || find({0, symbol->address}) != nullptr) continue;
+      if (writes) {
+        look_for_read(call, *symbol, kernel_phrase(run_, launch.kernel));
+      } else if (const Allocation* memory = run_.allocations.symbol_named(variable);
+                 memory == nullptr || (!memory->traffic && memory->first_launch == 0 && memory->spoiled == nullptr)) {
+        look_for_assignment(call, *symbol, kernel_phrase(run_, launch.kernel));
       }
     }
   }
 
-  // A kernel writes a variable, and the code after its launch reads the placeholder without having assigned to it.
-  void look_for_host_reads(const Call& call, const Launch& launch) {
-    if (run_.kernel(launch.kernel).status == KernelStatus::Library) return;
-    std::set<std::string> written;
-    for (const KernelAccess& access : run_.kernels.summary(launch.kernel).accesses) {
-      if (access.access != Access::Read && access.hops.empty() && !access.variable.empty())
-        written.insert(access.variable);
-    }
-    for (const std::string& variable : written) {
-      const auto symbol = run_.program.placeholder_of(call.place.stack, variable);
-      if (!symbol || find({0, symbol->address}) != nullptr) continue;
-      const HostReads reads =
-          run_.program.reads_after(call.place.call, symbol->address, symbol->address + symbol->size);
-      if (reads.end == 0) continue;
-      Finding& finding =
-          draft({0, symbol->address}, call.place,
-                fmt::format("host code reads device variable `{}` directly, and never sees what {} writes to it",
-                            symbol->name, kernel_phrase(run_, launch.kernel)));
-      rules::relate(finding, "launched here", std::exchange(finding.location, reads.first));
-      finding.stack = {reads.first};
-      add_note(finding, placeholder_note(*symbol));
-      finding.fix = fmt::format(
-          "fetch it into a host variable with cudaMemcpyFromSymbol, or declare `{}` as __managed__", symbol->name);
-      host_reads_.emplace_back(symbol->address, &finding);
-    }
+  // A kernel writes the variable, and the code after its launch reads the placeholder, which is no counter of its own.
+  void look_for_read(const Call& call, const GlobalSymbol& symbol, const std::string& kernel) {
+    const HostReads reads = run_.program.reads_after(call.place.call, symbol.address, symbol.address + symbol.size);
+    if (reads.end == 0 || reads.assigned) return;
+    draft_host_use(call, symbol, reads.first,
+                   fmt::format("host code reads device variable `{}` directly, and never sees what {} writes to it",
+                               symbol.name, kernel))
+        .fix = fmt::format("fetch it into a host variable with cudaMemcpyFromSymbol, or declare `{}` as __managed__",
+                           symbol.name);
+  }
+
+  // A kernel reads the variable, which nothing on the device has written, and the host assigns to the placeholder.
+  void look_for_assignment(const Call& call, const GlobalSymbol& symbol, const std::string& kernel) {
+    const auto assignment = run_.program.assignment_to(call.place.stack, symbol);
+    if (!assignment) return;
+    draft_host_use(call, symbol, *assignment,
+                   fmt::format("host code assigns to device variable `{}` directly, so {} never sees the value",
+                               symbol.name, kernel))
+        .fix =
+        fmt::format("put the value in a host variable, and copy it to `{}` with cudaMemcpyToSymbol", symbol.name);
+  }
+
+  Finding& draft_host_use(const Call& launch, const GlobalSymbol& symbol, const Location& use, std::string message) {
+    Finding& finding = draft({0, symbol.address}, launch.place, std::move(message));
+    move_to(finding, use, "launched here");
+    add_note(finding, placeholder_note(symbol));
+    host_uses_.emplace_back(symbol, &finding);
+    return finding;
   }
 
   void finish() override {
-    for (const auto& [address, finding] : host_reads_) log_.publish(*finding);
+    for (const auto& [symbol, finding] : host_uses_) log_.publish(*finding);
   }
 
   std::optional<GlobalSymbol> placeholder_at(const Pointer& pointer) {
@@ -148,6 +170,15 @@ class SymbolMisuse : public Rule {
   }
 
   Finding* blame_host_store(const BadAccess& access) {
+    for (const auto& [symbol, finding] : host_uses_) {
+      if (!access.variable.empty() && access.variable != symbol.name) continue;
+      if (symbol.size != sizeof(Address) || access.launch == nullptr ||
+          finding->time_ns != access.launch->place.time_ns)
+        continue;
+      rules::relate(*finding, "as a result, the kernel finds it null", access.location);
+      log_.publish(*finding);
+      return finding;
+    }
     const auto& [place, name] = stored_on_host_;
     if (!place || (!access.variable.empty() && access.variable != name)) return nullptr;
     const Key key = key_of(place.stack);
@@ -163,7 +194,8 @@ class SymbolMisuse : public Rule {
 
   std::pair<Place, std::string> stored_on_host_;
   std::unordered_set<StackId> launch_sites_;
-  std::vector<std::pair<Address, Finding*>> host_reads_;  // drafts, by placeholder
+  std::set<std::string> used_variables_;
+  std::vector<std::pair<GlobalSymbol, Finding*>> host_uses_;  // drafts
   Budget budget_;
 };
 

@@ -25,6 +25,9 @@ class WrongElementSize : public SizeRule {
       return fmt::format("{} is given the size of a {}, not of the {} bytes behind it", what,
                          mistake.bytes == kVectorBytes ? "vector" : "pointer", mistake.intended());
     }
+    if (mistake.kind == Kind::OneElement) {
+      return fmt::format("{} is given the size of one element, not of all {}", what, mistake.count);
+    }
     if (mistake.kind == Kind::Twice) {
       return fmt::format("{} is given {} x {} x {} bytes: {} is applied twice", what, mistake.count, element.size,
                          element.size, element.size_text());

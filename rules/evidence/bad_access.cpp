@@ -33,6 +33,8 @@ ArgumentUse use_of(Run& run, const Launch& launch, Selects selects) {
     }
     if (access.access != Access::Read) {
       use.writes = true;
+      if (certain && reach.begin >= 0)
+        use.write_begin = std::min<std::uint64_t>(use.write_begin, reach.begin.value_or(0));
       use.write_end = std::max(use.write_end, end);
       use.writes_bounded = use.writes_bounded && certain;
     }
@@ -75,8 +77,11 @@ BadAccess observed_access(Run& run, const Violation& violation) {
 bool follows_from(const BadAccess& access, const BadAccess& earlier) {
   if (access.kernel != earlier.kernel) return false;
   if (access.garbage_index) return earlier.kind == Violation::Kind::Uninitialized;
-  // A pointer that was never stored is one mistake, told better by where it leads than by its load.
+
   if (access.kind == Violation::Kind::Uninitialized) {
+    // An overrun may land in another buffer before anything has written that.
+    if (access.address.allocation != access.origin.allocation) return earlier.kind == Violation::Kind::OutOfBounds;
+    // A pointer that was never stored is one mistake, told better by where it leads than by its load.
     return is_wild(earlier) && access.width >= sizeof(Address) && access.argument_offset == earlier.argument_offset;
   }
   return is_wild(access) && !is_wild(earlier) && earlier.access != Access::Write && earlier.dropped &&

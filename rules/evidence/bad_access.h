@@ -48,6 +48,7 @@ struct ArgumentUse {
   bool reads = false, writes = false;
   std::uint32_t element_width = 0;
   std::uint64_t read_end = 0, write_end = 0;         // certain, so they may fall short
+  std::uint64_t write_begin = UINT64_MAX;            // of the certain writes
   bool reads_bounded = true, writes_bounded = true;  // every such access was worked out, so the ends are exact
 
   std::uint64_t end() const { return std::max(read_end, write_end); }

@@ -97,6 +97,8 @@ Argument argument_at(Run& run, KernelId kernel, std::uint64_t offset) {
 }
 
 std::string argument_phrase(Run& run, const LaunchRecord& record, std::uint64_t offset) {
+  // Compilers for Python pass an array as many parameters, so their number is not the user's.
+  if (run.kernel(record.launch.kernel).from_script) return "an argument";
   const Argument argument = argument_at(run, record.launch.kernel, offset);
   if (!argument.field.empty()) return fmt::format("field `{}` of argument {}", argument.field, argument.index + 1);
   const std::string name = name_of(run, record.place.call, record.pointer_at(offset));

@@ -8,7 +8,7 @@ namespace cuvet::rules {
 
 bool is_table_of_rows(const Copy& copy, std::uint64_t bytes) {
   constexpr std::uint64_t kEnough = 16;
-  const std::uint64_t wanted = std::min(bytes / sizeof(Address), kEnough);
+  const std::uint64_t wanted = std::min(std::min(bytes, copy.extent.width) / sizeof(Address), kEnough);
   if (wanted < 2 || copy.words.size() < wanted || copy.words[wanted - 1].offset != (wanted - 1) * sizeof(Address)) {
     return false;
   }

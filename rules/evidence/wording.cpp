@@ -40,8 +40,7 @@ std::string outcome_of(const Call& call) {
 }
 
 std::string kernel_phrase(Run& run, KernelId kernel) {
-  const std::string& full_name = run.kernels.summary(kernel).name;
-  const std::string name = full_name.substr(0, full_name.find("[abi:"));
+  const std::string& name = run.kernels.summary(kernel).name;
   constexpr std::size_t kLongestInstance = 60;
   const std::size_t arguments = name.find('<');
   if (name.size() > kLongestInstance && arguments != std::string::npos) {

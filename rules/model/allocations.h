@@ -45,6 +45,14 @@ struct Traffic {
   std::uint64_t uploads = 0;                   // copies into it, as opposed to memsets
 };
 
+// The first copy or kernel that ran past a buffer's end, where no mistake in a size explains it.
+struct Overrun {
+  Finding* finding = nullptr;
+  std::uint64_t begin = 0, end = 0;  // what it asked of the buffer
+  bool by_kernel = false;
+  std::array<bool, 2> copied{};  // a copy out of it, and one into it, are part of the finding
+};
+
 struct Allocation {
   AllocationId id = 0;
   Address base = 0;
@@ -68,6 +76,7 @@ struct Allocation {
   Finding* undersized = nullptr;   // explains any overrun
   Finding* spoiled = nullptr;      // explains any byte that was left unwritten
   Finding* freed_early = nullptr;  // explains a second free
+  Overrun overrun;
   std::unique_ptr<Traffic> traffic;
 
   Pointer start() const { return {base, base, size, id, made.stack, kind}; }

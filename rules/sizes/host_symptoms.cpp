@@ -66,7 +66,9 @@ std::optional<SizeMistake> overlong_copy(Run& run, const Call& call, const Side&
   const auto& sizeofs = mistake.spelling.sizeofs;
   const bool spelled = sizeofs.size() == 1 && sizeofs.front().size == mistake.unit();
   // With two-byte elements, twice the size is just as well twice the count.
-  if (!spelled && mistake.unit() == size * size && (size > 2 || sizeofs.size() > 1)) {
+  // Likewise, `rows * columns * sizeof(float)` may just have four rows.
+  const bool by_chance = size <= 2 || mistake.count == size || mistake.spelling.factors.size() > 1;
+  if (mistake.unit() == size * size && (sizeofs.size() > 1 || !by_chance) && !spelled) {
     mistake.kind = Kind::Twice;
   } else if (spelled) {
     mistake.kind = Kind::Sizeof;

@@ -81,6 +81,13 @@ Element implied_element(Run& run, const Allocation& allocation, const Launch& la
   return {.size = room.size() / allocation.size};
 }
 
+// What the host does with the buffer that it fetched all of an allocation into.
+HostReads reads_of_result(Run& run, const Allocation& allocation) {
+  if (!allocation.traffic || allocation.traffic->last_read.bytes != allocation.size) return {};
+  const Transfer& fetch = allocation.traffic->last_read;
+  return run.program.reads_after(fetch.place.call, fetch.peer.address, fetch.peer.address + fetch.bytes);
+}
+
 // It matches a host buffer that was sized by its type, or that the host reads to its end and no further.
 bool is_sized_like_its_peer(Run& run, const Allocation& allocation, const Element& element) {
   if (!allocation.traffic) return false;
@@ -94,10 +101,9 @@ bool is_sized_like_its_peer(Run& run, const Allocation& allocation, const Elemen
   const Transfer& fetch = allocation.traffic->last_read;
   if (is_typed(allocation.traffic->last_fill) || is_typed(fetch)) return true;
   // Without debug information, an array on the stack has no known size.
-  if (fetch.bytes != allocation.size || (fetch.peer_room.exact && !matches(fetch))) return false;
-  const HostReads reads =
-      run.program.reads_after(fetch.place.call, fetch.peer.address, fetch.peer.address + fetch.bytes);
-  return reads.end <= fetch.bytes && reads.end + element.size >= fetch.bytes && fetch.bytes > element.size;
+  if (fetch.peer_room.exact && !matches(fetch)) return false;
+  const HostReads reads = reads_of_result(run, allocation);
+  return reads.stay_within(allocation.size, element.size) && reads.end + element.size >= allocation.size;
 }
 
 }  // namespace
@@ -122,6 +128,9 @@ std::optional<SizeMistake> mistake_behind(Run& run, const BadAccess& overrun) {
   if (given.spelling.text.empty() && is_sized_like_its_peer(run, *allocation, element)) return std::nullopt;
   std::vector<CountHint> hints;
   add_peer_hints(*allocation, element.size, hints);
+  if (const std::uint64_t read = reads_of_result(run, *allocation).end / element.size; allocation->size - read <= 1) {
+    hints.push_back({allocation->size, fmt::format("the host reads {} elements of its copy", allocation->size)});
+  }
   ArgumentUse use;
   if (direct && overrun.origin.offset() == 0) use = use_of_argument(run, launch, overrun.argument_offset);
   for (CountHint& hint : overrun_hints(run, overrun, given, use)) hints.push_back(std::move(hint));
@@ -151,7 +160,8 @@ std::optional<SizeMistake> mistake_behind_gap(Run& run, const BadAccess& read) {
       last = &fill;
     }
   }
-  if (last == nullptr || run.program.made_by_library(last->place.stack)) return std::nullopt;
+  if (last == nullptr || last->source_bytes == last->bytes || run.program.made_by_library(last->place.stack))
+    return std::nullopt;
 
   const Integers arguments = integer_arguments(run, read.launch->launch);
   if (arguments.has(last->bytes / element.size) && !arguments.has(last->bytes)) return std::nullopt;

@@ -54,6 +54,9 @@ std::optional<SizeMistake> ShortRows::judge(Run& run, AllocationId id, bool writ
         written ? use.read_end > series.last_offset + bytes : use.write_end > series.last_offset + bytes;
     if (told_part || (!uses_rest && (use.bounded() || !arguments.has(bytes)))) return std::nullopt;
   }
+  const Address host = series.peer.pointer().address;
+  if (!written && run.program.reads_after(series.place.call, host, host + row).stay_within(bytes, element.size))
+    return std::nullopt;
   return fit(
       {.sizes = SizeMistake::Sizes::Transfer,
        .place = series.place,

@@ -8,6 +8,7 @@ namespace cuvet::rules {
 namespace {
 
 constexpr std::uint64_t kFewestElements = 10;
+constexpr std::uint64_t kWidestScalar = 8;
 constexpr std::uint64_t kLaunches = std::uint64_t{1} << 32;  // keeps their budgets apart from those of transfers
 
 // What the transfer could have covered, if it covers a fraction that a wrong unit gives; else 0.
@@ -138,10 +139,11 @@ std::optional<ShortTransfers::Suspicion> ShortTransfers::suspect(const Short& pa
   given.spelling = spell_size(run_, given.place);
   const std::string holder = host_is_whole ? "the host buffer" : code(given.name, "the device buffer");
   auto mistake =
-      fit(given, {{count,
-                   fmt::format("{} {} {} bytes, {} x {}", holder, part.side.extent.rows > 1 ? "has rows of" : "holds",
-                               part.whole, count, element.size),
-                   part.peer && part.peer->room.size() == part.whole}});
+      fit(given,
+          {{count,
+            fmt::format("{} {} {} bytes, {} x {}", holder, part.side.extent.rows > 1 ? "has rows of" : "holds",
+                        part.whole, count, element.size),
+            part.peer && part.peer->room.size() == part.whole ? CountHint::Source::Buffer : CountHint::Source::Other}});
   if (!mistake) return std::nullopt;
 
   Suspicion suspicion{*mistake};
@@ -251,6 +253,34 @@ bool ShortTransfers::was_produced(const Short& read, const Allocation& allocatio
   return suspicion.count_agrees && read.peer && read.peer->room.exact;
 }
 
+// One element is fetched into room for all, a kernel wrote all, and the host goes through all.
+bool ShortTransfers::judge_single_element(const Short& read, Allocation& allocation) {
+  const LaunchRecord* launch = allocation.last_launch();
+  if (launch == nullptr || !read.peer || read.used_later || read.side.span() > kWidestScalar ||
+      read.whole > allocation.size)
+    return false;
+  const Address host = read.peer->pointer().address;
+  const std::uint64_t size = read.side.span();
+  if (read.peer->bytes_left() < read.whole || read.whole < kFewestElements * size || !budget_.allows(read.place.stack))
+    return false;
+  const Element element = element_of(run_, allocation);
+  // A scan or a reduction in place may leave its answer in the first element of an input that the host still has.
+  const bool was_input = allocation.traffic && allocation.traffic->last_fill.peer.address == host;
+  if (element.size != size || was_input || use_of_allocation(run_, launch->launch, allocation).write_end < read.whole)
+    return false;
+  const HostReads reads = run_.program.reads_after(read.place.call, host, host + read.whole);
+  if (reads.end > read.whole || reads.end + size < read.whole) return false;
+  const SizeMistake mistake{.kind = SizeMistake::Kind::OneElement,
+                            .sizes = SizeMistake::Sizes::Transfer,
+                            .place = read.place,
+                            .bytes = size,
+                            .count = read.whole / size,
+                            .element = element,
+                            .name = name_of(run_, allocation)};
+  accept_({mistake, "the host reads elements that were never fetched", reads.first, &allocation});
+  return true;
+}
+
 void ShortTransfers::settle_rows(AllocationId id) {
   for (const bool written : {true, false}) {
     if (const auto mistake = rows_.judge(run_, id, written)) {
@@ -286,7 +316,8 @@ void ShortTransfers::settle(AllocationId id) {
   }
   if (!read) return;
   const Short& part = read.mapped();
-  if (judge_by_source(part, "the rest of the result is never fetched")) return;
+  if (judge_by_source(part, "the rest of the result is never fetched") || judge_single_element(part, *allocation))
+    return;
   if (part.whole > allocation->size || part.used_later || part.after_scalar || !budget_.allows(part.place.stack)) {
     return;
   }

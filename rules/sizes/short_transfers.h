@@ -51,6 +51,7 @@ class ShortTransfers {
   bool is_spelled(const Short& part, const Allocation& allocation, const SizeMistake& mistake);
   void judge_fill(AllocationId id, const Call& call, const Launch& operation);
   bool was_produced(const Short& read, const Allocation& allocation, const Suspicion& suspicion);
+  bool judge_single_element(const Short& read, Allocation& allocation);
   void settle_rows(AllocationId id);
   void settle(AllocationId id);
 

@@ -9,6 +9,7 @@ namespace cuvet::rules {
 namespace {
 
 using Kind = SizeMistake::Kind;
+using Source = CountHint::Source;
 
 // Whether the source allows that each element was taken to be `unit` bytes.
 bool spelling_allows(const SizeMistake& given, std::uint64_t unit) {
@@ -23,7 +24,7 @@ bool spelling_allows(const SizeMistake& given, std::uint64_t unit) {
 }
 
 bool is_sizeof_pointer(const SizeMistake& given, const CountHint& hint) {
-  if (given.bytes != sizeof(Address) && !(given.bytes == kVectorBytes && hint.of_other_buffer)) return false;
+  if (given.bytes != sizeof(Address) && !(given.bytes == kVectorBytes && hint.source == Source::Buffer)) return false;
   const SizeSpelling& spelling = given.spelling;
   if (spelling.text.empty()) {
     return given.element.size > given.bytes || (given.element.size < given.bytes && hint.count > given.bytes);
@@ -71,7 +72,7 @@ void add_peer_hints(const Allocation& allocation, std::uint64_t element_size, st
                      fmt::format("the buffer that {} {} holds {} bytes, {} x {}", transfer->place.api,
                                  transfer == &allocation.traffic->last_fill ? "fills it from" : "copies it to",
                                  room.size(), room.size() / element_size, element_size),
-                     true});
+                     Source::Buffer});
   }
 }
 
@@ -93,6 +94,7 @@ std::vector<CountHint> launch_hints(Run& run, const Launch& launch) {
       }
     }
   }
+  for (CountHint& hint : hints) hint.source = Source::Arguments;
   const std::uint64_t blocks = volume(launch.grid), threads = volume(launch.block);
   hints.push_back({blocks * threads, fmt::format("{} runs {}", kernel, counted(blocks * threads, "thread"))});
   hints.push_back({threads, fmt::format("each block of {} has {}", kernel, counted(threads, "thread"))});

@@ -17,11 +17,12 @@ constexpr std::uint64_t kVectorBytes = 24;
 
 struct SizeMistake {
   enum class Kind : std::uint8_t {
-    Count,    // n
-    Sizeof,   // n * sizeof(other type)
-    Pointer,  // sizeof(pointer), or of a vector
-    Twice,    // n * sizeof(T) * sizeof(T)
-    OneTerm,  // n + 1 * sizeof(T)
+    Count,       // n
+    Sizeof,      // n * sizeof(other type)
+    Pointer,     // sizeof(pointer), or of a vector
+    Twice,       // n * sizeof(T) * sizeof(T)
+    OneTerm,     // n + 1 * sizeof(T)
+    OneElement,  // sizeof(T)
   };
   enum class Sizes : std::uint8_t { Buffer, Transfer, SharedMemory };
 
@@ -43,9 +44,11 @@ struct SizeMistake {
 
 // Something that suggests how many elements were meant.
 struct CountHint {
+  enum class Source : std::uint8_t { Other, Buffer, Arguments };
+
   std::uint64_t count = 0;
   std::string evidence;
-  bool of_other_buffer = false;
+  Source source = Source::Other;
 };
 
 // Whether the user's own code chose its size.

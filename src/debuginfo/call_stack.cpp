@@ -155,6 +155,22 @@ class Resolver {
 
 }  // namespace
 
+std::vector<CodeAddress> CallStack::users_code() const {
+  std::vector<CodeAddress> places;
+  for (std::size_t i = 0; i < returns.size(); ++i) {
+    const CodeAddress& place = returns[i];
+    if (place.object != nullptr && place.object->owner() == Owner::User)
+      places.push_back({place.object, place.bias, pc(i)});
+  }
+  return places;
+}
+
+Location users_line_at(const CodeAddress& instruction) {
+  const std::vector<Frame> frames = resolve_frames({.returns = {instruction}, .faulted = true});
+  const auto own = std::ranges::find(frames, Owner::User, [](const Frame& frame) { return frame.location.owner; });
+  return own != frames.end() ? own->location : frames.empty() ? Location{} : frames.front().location;
+}
+
 std::vector<Frame> resolve_frames(const CallStack& stack) { return Resolver(stack).run(); }
 
 }  // namespace cuvet::debuginfo

@@ -17,6 +17,8 @@ struct CallStack {
 
   // An address inside the instruction that a frame is at.
   Address pc(std::size_t frame) const { return returns[frame].address - (frame == 0 && faulted ? 0 : 1); }
+  // Addresses in the user's code, whose units know the types and globals that the call can involve.
+  std::vector<CodeAddress> users_code() const;
   bool is_in_main(std::size_t frame) const {
     const Symbol* function = returns[frame].object != nullptr ? returns[frame].object->symbol_at(pc(frame)) : nullptr;
     return function != nullptr && function->name == "main";
@@ -37,5 +39,7 @@ struct Frame {
 
 // Innermost first, with inlined calls, and with the tail calls that the machine code leaves no doubt about.
 std::vector<Frame> resolve_frames(const CallStack& stack);
+// The innermost line of the user's that an instruction belongs to; failing that, its own.
+Location users_line_at(const CodeAddress& instruction);
 
 }  // namespace cuvet::debuginfo

@@ -125,7 +125,7 @@ class Search {
     if (target.address != 0 && !is_cuda(object_of(point), target)) return reach(point.at(target.address), state);
     if (target.name.empty()) {
       question_.unsure |= state.holds_anywhere();
-    } else if (skip_call(object_of(point), target, state)) {
+    } else if (skip_call(point, target, state)) {
       leave(point, std::move(state));
     }
   }
@@ -142,7 +142,7 @@ class Search {
       question_.unsure = true;
     }
     const Range function = object.file().function_around(instruction.address);
-    if (skip_call(object, callee, state) && instruction.next() != function.end)
+    if (skip_call(point, callee, state) && instruction.next() != function.end)
       reach(point.at(instruction.next()), state);
   }
 
@@ -155,8 +155,8 @@ class Search {
   }
 
   // Steps over a call whose code is not read, and says whether it returns.
-  bool skip_call(Object& object, const Callee& callee, MachineState& state) {
-    question_.skip(callee, is_cuda(object, callee), state);
+  bool skip_call(const Point& point, const Callee& callee, MachineState& state) {
+    question_.skip(stack_.returns[point.frame], callee, is_cuda(object_of(point), callee), state);
     state.clobber();
     return !never_returns(callee.name);
   }

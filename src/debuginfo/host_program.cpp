@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "src/debuginfo/allocated_type.h"
+#include "src/debuginfo/assignments.h"
 #include "src/debuginfo/names.h"
 #include "src/debuginfo/owners.h"
 #include "src/debuginfo/snapshot_store.h"
@@ -49,17 +50,6 @@ struct Site {
   const Frame* first_of(Owner owner) {
     const auto found = std::ranges::find(frames(), owner, [](const Frame& frame) { return frame.location.owner; });
     return found != frames().end() ? &*found : nullptr;
-  }
-
-  // Addresses in the user's code, whose units know the types and globals that the call can involve.
-  std::vector<CodeAddress> users_code() const {
-    std::vector<CodeAddress> places;
-    for (std::size_t i = 0; i < stack.returns.size(); ++i) {
-      const CodeAddress& place = stack.returns[i];
-      if (place.object != nullptr && place.object->owner() == Owner::User)
-        places.push_back({place.object, place.bias, stack.pc(i)});
-    }
-    return places;
   }
 };
 
@@ -128,7 +118,7 @@ struct HostProgram::State {
     const CodeAddress place = bind(address);
     const Symbol* symbol = data_symbol_at(place);
     if (symbol == nullptr) return std::nullopt;
-    for (const CodeAddress& code : site.users_code()) {
+    for (const CodeAddress& code : site.stack.users_code()) {
       const Die die =
           code.object == place.object ? code.object->debug_info().global_variable(code.address, *symbol) : Die();
       if (!die) continue;
@@ -170,7 +160,7 @@ struct HostProgram::State {
   const Type* type_seen_from(std::span<const StackId> stacks, std::string_view name) {
     return spelled_types.parse(name, [&](std::string_view plain) {
       for (const StackId stack : stacks) {
-        for (const CodeAddress& code : sites[stack].users_code()) {
+        for (const CodeAddress& code : sites[stack].stack.users_code()) {
           if (const Die die = code.object->debug_info().type_named(code.address, plain)) return die;
         }
       }
@@ -282,8 +272,20 @@ std::optional<GlobalSymbol> HostProgram::global_at(Address address) {
                       place.object->stands_for_device_entity(symbol->range.begin)};
 }
 
+std::string HostProgram::function_at(Address address) {
+  const CodeAddress place = state_->bind(address);
+  const Symbol* symbol = place.object != nullptr ? place.object->symbol_at(place.address) : nullptr;
+  return symbol != nullptr && symbol->function && symbol->range.begin == place.address ? signature_of(symbol->name).name
+                                                                                       : "";
+}
+
+std::optional<Location> HostProgram::assignment_to(StackId stack, const GlobalSymbol& global) {
+  const auto instruction = find_assignment(state_->sites[stack].stack, {global.address, global.address + global.size});
+  return instruction ? std::optional(users_line_at(*instruction)) : std::nullopt;
+}
+
 std::optional<GlobalSymbol> HostProgram::placeholder_of(StackId stack, const std::string& variable) {
-  const std::vector<CodeAddress> code = state_->sites[stack].users_code();
+  const std::vector<CodeAddress> code = state_->sites[stack].stack.users_code();
   if (code.empty()) return std::nullopt;
   // The placeholder is static, so it is mangled in another way.
   const std::string name = signature_of(variable).name;

@@ -53,6 +53,8 @@ class HostProgram : public ProgramInfo {
   const Type* allocated_type(StackId stack) override;
   const Type* type_named(const std::string& name) override;
   std::optional<GlobalSymbol> global_at(Address address) override;
+  std::string function_at(Address address) override;
+  std::optional<Location> assignment_to(StackId stack, const GlobalSymbol& global) override;
   std::optional<GlobalSymbol> placeholder_of(StackId stack, const std::string& variable) override;
   std::vector<std::string> argument_texts(StackId stack, const std::string& api) override;
   std::optional<Initializer> initializer_of(StackId stack, const std::string& name) override;

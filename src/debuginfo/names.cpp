@@ -59,7 +59,8 @@ std::string demangle(std::string_view symbol) {
   // What follows is a symbol version, or the compiler's mark on a copy (".cold", ".isra.0").
   std::string name = ptx::demangle(std::string(symbol.substr(0, symbol.find_first_of("@."))));
   erase_all(name, "(anonymous namespace)::");
-  erase_all(name, "[abi:cxx11]");
+  for (std::size_t tag; (tag = name.find("[abi:")) != kNone;)
+    name.erase(tag, std::min(name.find(']', tag), name.size()) - tag + 1);
   return name;
 }
 

@@ -6,7 +6,7 @@ namespace cuvet::debuginfo {
 namespace {
 
 class NullTest : public Question {
-  Value load(const Step&, const Operand& operand, std::optional<Address> address, const MachineState& state) override {
+  Value load(const Step&, const Operand& operand, std::optional<Address> address, MachineState& state) override {
     if (address) return state.load(*address, operand.size / 8);
     return {std::nullopt, operand.size == 64 ? Holds::Maybe : Holds::No};
   }
@@ -41,7 +41,7 @@ class NullTest : public Question {
     });
   }
 
-  void skip(const Callee& callee, bool is_cuda, const MachineState& state) override {
+  void skip(const CodeAddress&, const Callee& callee, bool is_cuda, MachineState& state) override {
     const bool indirect = callee.address == 0 && callee.name.empty();
     unsure |= !is_cuda && (is_passed(state) || (indirect && concerns(callee, state)));
   }

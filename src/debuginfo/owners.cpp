@@ -49,6 +49,18 @@ bool is_runtime_overload(std::string_view name) {
 
 }  // namespace
 
+bool is_self_contained(std::string_view symbol) {
+  return is_one_of(
+             symbol,
+             {"printf",       "fprintf",      "__printf_chk", "__fprintf_chk", "puts",          "fputs",
+              "putchar",      "fflush",       "malloc",       "calloc",        "free",          "memset",
+              "rand",         "strlen",       "clock",        "abort",         "__assert_fail", "__stack_chk_fail",
+              "gettimeofday", "clock_gettime"}) ||
+         starts_with_any(
+             symbol, {"_Znw", "_Zna", "_Zdl", "_Zda", "_ZNSols", "_ZNSo3put", "_ZNSo5flush", "_ZNSo9_M_insert",
+                      "_ZStls", "_ZSt16__ostream_insert", "_ZNKSt5ctype", "_ZSt16__throw_bad_cast", "_ZNSt6chrono"});
+}
+
 bool is_python_interpreter(std::string_view object_path) {
   const std::string_view name = file_name(object_path);
   return name == "python" || starts_with_any(name, {"python2", "python3", "libpython"});

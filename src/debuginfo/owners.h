@@ -16,6 +16,9 @@ Owner owner_of_symbol(std::string_view symbol);
 // `name` is qualified, and has no parameters.
 Owner owner_of_function(std::string_view name);
 
+// Functions of the system's libraries that call nothing of the program's, and read no number through a pointer.
+bool is_self_contained(std::string_view symbol);
+
 bool is_python_interpreter(std::string_view object_path);
 // Whether nvcc generated the function, to pass the arguments of a <<<>>> on to the runtime.
 bool is_launch_stub(std::string_view name);

@@ -42,8 +42,7 @@ class Question {
   virtual bool outlives_main(MachineState&) { return false; }
 
   // What a read of memory gives. `address` is absent if it cannot be worked out.
-  virtual Value load(const Step& step, const Operand& operand, std::optional<Address> address,
-                     const MachineState& state) = 0;
+  virtual Value load(const Step& step, const Operand& operand, std::optional<Address> address, MachineState& state) = 0;
   // A value that is followed goes to memory. False if it is as good as gone.
   virtual bool store(const Step& step, const Operand& operand, std::optional<Address> address) = 0;
   // It is part of an address, or is pushed.
@@ -55,7 +54,7 @@ class Question {
   // Whether a function has to be read. It is if it is given the value in a register.
   virtual bool concerns(const Callee& callee, const MachineState& state) const = 0;
   // A call whose code is not read.
-  virtual void skip(const Callee& callee, bool is_cuda, const MachineState& state) = 0;
+  virtual void skip(const CodeAddress& caller, const Callee& callee, bool is_cuda, MachineState& state) = 0;
 
   Use use() const { return done ? Use::Used : unsure ? Use::Unknown : Use::Discarded; }
 

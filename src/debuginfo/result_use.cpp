@@ -9,14 +9,6 @@ namespace {
 
 constexpr Address kStackArguments = 32;  // bytes
 
-// Functions of the system's libraries that neither read an int through a pointer nor call the program back.
-bool is_blind(std::string_view symbol) {
-  return is_one_of(symbol, {"puts", "fputs", "putchar", "fflush", "malloc", "calloc", "free", "memset", "rand",
-                            "strlen", "clock", "abort", "__assert_fail", "__stack_chk_fail"}) ||
-         starts_with_any(symbol, {"_Znw", "_Zna", "_Zdl", "_Zda", "_ZNSo", "_ZStls", "_ZSt16__ostream_insert",
-                                  "_ZNKSt5ctype", "_ZSt16__throw_bad_cast"});
-}
-
 // A result in a register or a private slot is seen only by the code that is handed it. Once it is in a global or a
 // member, every function of the user's is read, and whatever might reach it by an unknown pointer is a doubt.
 class ResultUse : public Question {
@@ -31,7 +23,7 @@ class ResultUse : public Question {
     return true;
   }
 
-  Value load(const Step&, const Operand& operand, std::optional<Address> address, const MachineState& state) override {
+  Value load(const Step&, const Operand& operand, std::optional<Address> address, MachineState& state) override {
     if (address) return state.load(*address, operand.size / 8);
     const bool is_float = operand.element_count == 1 && (operand.element_type == ZYDIS_ELEMENT_TYPE_FLOAT32 ||
                                                          operand.element_type == ZYDIS_ELEMENT_TYPE_FLOAT64);
@@ -71,7 +63,7 @@ class ResultUse : public Question {
            owner_of_symbol(callee.name) != Owner::Toolkit;
   }
 
-  void skip(const Callee& callee, bool is_cuda, const MachineState& state) override {
+  void skip(const CodeAddress&, const Callee& callee, bool is_cuda, MachineState& state) override {
     done |= is_passed(state);
     if (is_cuda || !state.holds_in_memory()) return;
     // Exceptions are not followed to their handlers.
@@ -83,7 +75,7 @@ class ResultUse : public Question {
       const Address top = state[kRsp].known.value_or(0);
       unsure |= state.holds_in({top, top + kStackArguments});
     } else {
-      unsure |= !is_blind(callee.name) && owner_of_symbol(callee.name) != Owner::Toolkit;
+      unsure |= !is_self_contained(callee.name) && owner_of_symbol(callee.name) != Owner::Toolkit;
     }
   }
 

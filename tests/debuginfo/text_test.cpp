@@ -47,6 +47,7 @@ TEST(Names, SignaturesComeApart) {
   EXPECT_THAT(wrapper.parameters, ElementsAre("unsigned int**", "unsigned long"));
   EXPECT_EQ(signature_of("_ZN12_GLOBAL__N_14stepEi.isra.0").name, "step");
   EXPECT_EQ(signature_of("_ZNK4GridIfEclEii").name, "Grid<float>::operator()");
+  EXPECT_EQ(signature_of("_ZN4main4overB2v1B3cw5Ei").name, "main::over");
   EXPECT_EQ(signature_of("_ZlsRSoRK4Grid").name, "operator<<");
   EXPECT_EQ(signature_of("_ZZ4mainENKUlvE_clEv").name, "main::lambda");
   EXPECT_EQ(canonical_spelling("a::B<long unsigned int, C<4> >"), canonical_spelling("a::B<unsigned long, C<4ul>>"));

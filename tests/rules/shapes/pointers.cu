@@ -26,6 +26,7 @@ struct Animal {
 __device__ float table[N];
 __device__ float* table_pointer;
 __constant__ Series settings;
+__constant__ float weights[N];
 float host_table[N];
 
 __global__ void fill(float* x) { x[threadIdx.x] = threadIdx.x; }
@@ -64,6 +65,11 @@ __global__ void print_wrong(float* x, size_t bytes, int n) {
 }
 
 __global__ void fill_table() { table[threadIdx.x] = threadIdx.x; }
+
+__global__ void copy_weights(float* x) { x[threadIdx.x] = weights[threadIdx.x]; }
+__host__ __device__ float halve(float x) { return x / 2; }
+__global__ void call(float (*function)(float), float* x) { *x = function(*x); }
+__global__ void number(Node* nodes) { nodes[threadIdx.x].value = threadIdx.x; }
 __global__ void hash(const unsigned long* keys, float* x) { x[threadIdx.x] = keys[threadIdx.x] % 7; }
 
 // Keeps the result of each call, as wrappers do.
@@ -80,6 +86,12 @@ struct Uploader {
 float* zeroed() {
   float* x = on_device<float>(kBytes);
   cudaMemset(x, 0, kBytes);
+  return x;
+}
+
+float* managed() {
+  float* x;
+  cudaMallocManaged(&x, 2 * kBytes);
   return x;
 }
 
@@ -107,6 +119,15 @@ SHAPE(host_pointer_in_managed_struct, "host-pointer-in-kernel") {
   s->samples = new float[N];
   fill_series<<<1, N>>>(s);
 }
+
+SHAPE(device_pointer_overwritten, "host-pointer-in-kernel") {
+  float* x = zeroed();
+  x = host_table;
+  fill<<<1, N>>>(x);
+  cudaMemcpy(new float[N], x, kBytes, kDown);
+  cudaFree(x);
+}
+SHAPE(host_function_to_kernel, "host-pointer-in-kernel") { call<<<1, 1>>>(halve, zeroed()); }
 
 SHAPE(nested_twice, "shallow-copy") {
   Series series = {N, new float[N]};
@@ -248,6 +269,12 @@ SHAPE(device_array_read_on_the_host, "symbol-misuse") {
   for (int i = 0; i < N; i++) opaque(table[i]);
 }
 
+SHAPE(constant_array_set_on_the_host, "symbol-misuse") {
+  for (int i = 0; i < N; i++) weights[i] = i;
+  copy_weights<<<1, N>>>(zeroed());
+  cudaDeviceSynchronize();
+}
+
 SHAPE(result_kept_in_a_member, "unchecked-error") {
   Uploader uploader;
   uploader.reserve(size_t{1} << 50);
@@ -341,6 +368,47 @@ SHAPE(waits_for_the_wrong_stream, "missing-sync") {
   opaque(pinned[0]);
 }
 
+SHAPE(managed_result_read_at_once, "missing-sync") {
+  float* x = managed();
+  fill<<<1, N>>>(x);
+  for (int i = 0; i < N; i++) opaque(x[i]);
+  cudaFree(x);
+}
+
+SHAPE(managed_result_waited_for_on_one_path, "") {
+  float* x = managed();
+  fill<<<1, N>>>(x);
+  if (opaque(true)) cudaDeviceSynchronize();
+  opaque(x[1]);
+}
+SHAPE(managed_result_read_in_another_mode, "") {
+  float* x = managed();
+  const bool blocking = opaque(false);
+  fill<<<1, N>>>(x);
+  if (blocking) printf("%f\n", x[0]);
+}
+SHAPE(managed_result_polled, "") {
+  float* x = managed();
+  x[1] = 0;
+  fill<<<1, N>>>(x);
+  while (((volatile float*)x)[1] == 0) {
+  }
+}
+SHAPE(managed_memory_beside_the_result, "") {
+  float* x = managed();
+  fill<<<1, N>>>(x + N);
+  opaque(x[1]);
+}
+SHAPE(managed_field_that_the_kernel_skips, "") {
+  Node* nodes = (Node*)managed();
+  number<<<1, 8>>>(nodes);
+  opaque(nodes[1].next);
+}
+SHAPE(constant_array_set_through_its_placeholder, "") {
+  for (int i = 0; i < N; i++) weights[i] = i;
+  cudaMemcpyToSymbol(weights, weights, kBytes);
+  copy_weights<<<1, N>>>(zeroed());
+}
 SHAPE(square_table_patched, "") {
   double* rows[32];
   for (double*& row : rows) row = new double[32];

@@ -9,6 +9,7 @@ struct Body {
 };
 
 __constant__ float taps[64];
+int* host_flags;
 
 __global__ void twice(float* x, int n) {
   for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x) x[i] *= 2;
@@ -206,6 +207,16 @@ SHAPE(download_count_then_read_all, "count-not-bytes") {
   cudaMemcpy(host.data(), x, N, kDown);
   sum_of(host.data(), N);
 }
+SHAPE(download_count_then_read_four_rows, "count-not-bytes") {
+  int* host = new int[N];
+  int* x = on_device<int>(N * sizeof(int));
+  iota<<<4, 256>>>(x);
+  cudaMemcpy(host, x, N, kDown);
+  for (int r = 0; r < 4; r++) {
+    for (int c = 0; c < N / 4; c++) printf("%d ", host[r * (N / 4) + c]);
+    puts("");
+  }
+}
 SHAPE(upload_rows_by_count, "count-not-bytes") {
   const int width = 50;
   std::vector<std::vector<float>> rows(N / width, std::vector<float>(width));
@@ -277,6 +288,13 @@ SHAPE(memset_sizeof_pointer, "wrong-element-size") {
   cudaMemset(bins, 0, sizeof(bins));
   histogram<<<4, 256>>>(values, bins, N, 64);
 }
+SHAPE(download_one_element_then_read_all, "wrong-element-size") {
+  std::vector<int> host(N);
+  int* x = on_device<int>(N * sizeof(int));
+  iota<<<4, 256>>>(x);
+  cudaMemcpy(host.data(), x, sizeof(int), kDown);
+  sum_of(host.data(), N);
+}
 SHAPE(count_times_sizeof_array, "wrong-element-size") {
   float host[32] = {};
   float* x = on_device<float>(sizeof host);
@@ -328,6 +346,20 @@ SHAPE(unwritten_and_off_by_one, "kernel-out-of-bounds uninitialized-read") {
 SHAPE(copy_one_too_many, "copy-out-of-bounds") {
   std::vector<float> host(N + 1);
   cudaMemcpy(on_device<float>(N * sizeof(float)), host.data(), (N + 1) * sizeof(float), kUp);
+}
+SHAPE(one_row_allocated_for_a_matrix, "copy-out-of-bounds") {
+  std::vector<float> host(N);
+  float *in = on_device<float>(50 * sizeof(float)), *out = on_device<float>(50 * sizeof(float));
+  cudaMemcpy(in, host.data(), N * sizeof(float), kUp);
+  reverse<<<4, 256>>>(out, in, N);
+  cudaMemcpy(host.data(), out, N * sizeof(float), kDown);
+}
+SHAPE(four_rows_are_no_second_sizeof, "-g copy-out-of-bounds") {
+  const int rows = 4, columns = 50;
+  std::vector<float> host(rows * columns);
+  float* x;
+  cudaMalloc(&x, columns * sizeof(float));
+  cudaMemcpy(x, host.data(), rows * columns * sizeof(float), kUp);
 }
 SHAPE(copy_past_a_symbol, "copy-out-of-bounds") {
   float host[80] = {};
@@ -442,12 +474,38 @@ SHAPE(flags_compared_with_one, "memset-as-int") {
   cudaMemcpy(host, flags_of_even_numbers(), sizeof host, kDown);
   for (int flag : host) opaque(flag == 1);
 }
+SHAPE(tens_that_no_kernel_gets, "memset-as-int") {
+  int host[9];
+  void* x;
+  cudaMalloc(&x, sizeof host);
+  cudaMemset(x, 10, sizeof host);
+  cudaMemcpy(host, x, sizeof host, kDown);
+  for (int value : host) printf("%d\n", value);
+}
 SHAPE(flags_only_tested, "") {
   std::vector<int> host(64);
   cudaMemcpy(host.data(), flags_of_even_numbers(), 64 * sizeof(int), kDown);
   for (int i = 0; i < 64; i++) {
     if (host[i]) printf("%d\n", i);
   }
+}
+SHAPE(flags_behind_a_global, "") {
+  host_flags = new int[64];
+  const int* flags = flags_of_even_numbers();
+  cudaMemcpy(host_flags, flags, 64 * sizeof(int), kDown);
+  for (int i = 0; i < 64; i++) opaque(!host_flags[i]);
+}
+SHAPE(flags_tested_and_printed, "memset-as-int") {
+  int host[64];
+  cudaMemcpy(host, flags_of_even_numbers(), sizeof host, kDown);
+  for (int flag : host) {
+    if (flag) printf("%d\n", flag);
+  }
+}
+SHAPE(flags_compared_with_their_bytes, "") {
+  int host[64];
+  cudaMemcpy(host, flags_of_even_numbers(), sizeof host, kDown);
+  for (int flag : host) opaque(flag == 0x01010101);
 }
 SHAPE(flags_only_counted, "") {
   int host[64], raised = 0;

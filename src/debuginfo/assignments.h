@@ -1,0 +1,12 @@
+#pragma once
+
+#include <optional>
+
+#include "src/debuginfo/call_stack.h"
+
+namespace cuvet::debuginfo {
+
+// An instruction that assigns to a part of a global, in a function on the stack or one that those call by name.
+std::optional<CodeAddress> find_assignment(const CallStack& stack, const Range& global);
+
+}  // namespace cuvet::debuginfo

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <set>
+
+#include "src/debuginfo/call_stack.h"
+#include "src/debuginfo/question.h"
+
+namespace cuvet::debuginfo {
+
+// How far into a buffer the code after a call reads. Of a loop only the first round has known addresses, so the rest
+// is worked out from the comparison that ends that round.
+class ReadExtent {
+ public:
+  ReadExtent(const CallStack& stack, const Range& buffer) : stack_(stack), buffer_(buffer) {}
+
+  void note_read(Address site, Address address, std::uint64_t width);
+  // A read of memory at an address that is not known.
+  void note_lost_read(Address site);
+  void note_comparison(const Step& step, std::uint64_t one, std::uint64_t other);
+  void reach(std::uint64_t end) { end_ = std::max(end_, end); }
+
+  std::uint64_t end() const { return end_; }
+  bool has_loops() const { return !advancing_.empty(); }
+  // Whether a loop makes this read over and over at one address.
+  bool polls(const CodeAddress& site) const;
+
+ private:
+  // Whether a branch closes a loop around `site` that does not make the call again.
+  bool closes_loop(const Instruction& branch, Address site) const;
+
+  const CallStack& stack_;
+  Range buffer_;
+  std::uint64_t end_ = 0;
+  std::set<Address> sites_, advancing_, loop_tests_;
+  Address last_site_ = 0;
+  std::uint64_t width_ = 0;     // of the last read
+  std::uint64_t loop_end_ = 0;  // of the loops around it that have been seen
+};
+
+}  // namespace cuvet::debuginfo

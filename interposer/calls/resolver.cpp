@@ -125,13 +125,8 @@ std::vector<Word> cuda_words_in(std::span<const std::uint8_t> bytes) {
   for (std::size_t offset = 0; offset + sizeof(Address) <= bytes.size(); offset += sizeof(Address)) {
     const Address value = word_in(bytes, offset);
     if (value < kNullEnd) continue;
-    // A pool's arrays share a few allocations.
-    if (!words.empty() && value - words.back().value.base < words.back().value.size) {
-      words.push_back({offset, words.back().value});
-      words.back().value.address = value;
-    } else if (const std::optional<Pointer> cuda = allocations.find(value)) {
+    if (const std::optional<Pointer> cuda = allocations.find(value))
       words.push_back({offset, is_surely_cudas(*cuda) ? *cuda : look_up(value)});
-    }
   }
   return words;
 }

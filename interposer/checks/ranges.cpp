@@ -16,7 +16,7 @@ void Ranges::note_change(const Range& range) {
     Span& changed = changes_.try_emplace(page, part).first->second;
     changed = {std::min(changed.begin, part.begin), std::max(changed.end, part.end)};
   }
-  version_.fetch_add(1, std::memory_order_release);
+  version_.store(++changes_anywhere_, std::memory_order_release);
 }
 
 void Ranges::insert(const Range& range) {
@@ -56,6 +56,7 @@ void Ranges::mark_written(Span span, Address from) {
   const auto source = first_reaching(from);
   if (source != ranges_.end() && source->first <= from && source->second.unwritten != 0) return;
   range.unwritten = std::min(range.unwritten, end - span.end);
+  if (range.unwritten == 0) ++changes_anywhere_;
 }
 
 Span Ranges::take_for_clearing(Address base) {

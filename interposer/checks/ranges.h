@@ -51,6 +51,8 @@ struct Range {
 // kernel depends on its lock, so that is never held across a call to the device.
 class Ranges {
  public:
+  ~Ranges() { ++changes_anywhere_; }
+
   // Replaces what it overlaps.
   void insert(const Range& range);
   void erase(Address base);
@@ -74,6 +76,8 @@ class Ranges {
 
   // Grows with each change.
   std::uint64_t version() const { return version_.load(std::memory_order_acquire); }
+  // Grows with each change to any Ranges, and when one's last unwritten bytes are written.
+  static std::uint64_t changes_anywhere() { return changes_anywhere_.load(std::memory_order_acquire); }
   // The changed spans, by the start of their page.
   std::map<Address, Span> take_changes();
   // The first `most` ranges that overlap `span`.
@@ -91,6 +95,7 @@ class Ranges {
   std::uint64_t last_retired_ = 0;
   std::map<Address, Span> changes_;
   std::atomic<std::uint64_t> version_ = 0;
+  static inline std::atomic<std::uint64_t> changes_anywhere_ = 0;
 };
 
 }  // namespace cuvet::checks

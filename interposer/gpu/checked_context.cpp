@@ -90,10 +90,16 @@ std::pair<std::shared_ptr<CheckedContext>, checks::DeviceChecks::Block> CheckedC
 }
 
 checks::DeviceChecks::Block CheckedContext::block_at(Address address) {
-  checks::DeviceChecks::Block found;
-  for_each([&](const CheckedContext& context) {
-    if (found.base == 0) found = context.checks_.block_at(address);
-  });
+  // A thread keeps copying to and from one block, and then needs no lock.
+  static constinit thread_local checks::DeviceChecks::Block last;
+  static constinit thread_local std::uint64_t last_changes = 0;
+  const std::uint64_t changes = checks::Ranges::changes_anywhere();
+  if (changes == last_changes && address - last.base < last.size) return last;
+  const checks::DeviceChecks::Block found = owner_of(address).second;
+  if (found.base != 0) {
+    last = found;
+    last_changes = changes;
+  }
   return found;
 }
 

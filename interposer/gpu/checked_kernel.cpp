@@ -42,7 +42,8 @@ CUfunction original_function(const Kernel& kernel) {
 
 void remember_original(CheckedKernel& checked, CUfunction copy, const CheckedContext& context) {
   const Kernel& kernel = checked.original();
-  auto* const handle = kernel.is_kernel_handle ? static_cast<CUkernel>(const_cast<void*>(kernel.handle)) : nullptr;
+  auto* const handle =
+      static_cast<CUkernel>(const_cast<void*>(kernel.is_kernel_handle ? kernel.handle : kernel.parent));
   Originals& originals = immortal<Originals>();
   const std::lock_guard lock(originals.mutex);
   originals.by_copy[copy] = {original_function(kernel), handle, checked.weak_from_this(), context.id()};

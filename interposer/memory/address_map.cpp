@@ -1,7 +1,5 @@
 #include "interposer/memory/address_map.h"
 
-#include <mutex>
-
 namespace cuvet {
 namespace {
 
@@ -16,8 +14,15 @@ bool is_live_mapping(const AddressMap::Allocation& allocation) {
 
 }  // namespace
 
+std::unique_lock<std::shared_mutex> AddressMap::lock_for_change() {
+  static std::atomic<std::uint64_t> last_version;
+  std::unique_lock lock(mutex_);
+  version_ = ++last_version;
+  return lock;
+}
+
 Pointer AddressMap::add(Allocation allocation) {
-  const std::unique_lock lock(mutex_);
+  const std::unique_lock lock = lock_for_change();
   const Address end = allocation.base + allocation.size;
   auto next = entries_.lower_bound(allocation.base);
   if (next != entries_.begin() && std::prev(next)->first + std::prev(next)->second.size > allocation.base) --next;
@@ -49,20 +54,20 @@ AddressMap::Entries::iterator AddressMap::retire(Entries::iterator entry) {
 }
 
 void AddressMap::free(Address base, AllocationId id) {
-  const std::unique_lock lock(mutex_);
+  const std::unique_lock lock = lock_for_change();
   const auto entry = entries_.find(base);
   if (entry != entries_.end() && entry->second.id == id) retire(entry);
 }
 
 void AddressMap::unmap(Address start, std::uint64_t size) {
-  const std::unique_lock lock(mutex_);
+  const std::unique_lock lock = lock_for_change();
   for (auto entry = entries_.lower_bound(start); entry != entries_.end() && entry->first - start < size;) {
     entry = retire(entry);
   }
 }
 
 void AddressMap::free_context(std::uint64_t context) {
-  const std::unique_lock lock(mutex_);
+  const std::unique_lock lock = lock_for_change();
   for (auto entry = entries_.begin(); entry != entries_.end();) {
     const Allocation& allocation = entry->second;
     const bool outlives_contexts = allocation.family == Family::Pool || allocation.family == Family::Mapped ||
@@ -75,6 +80,11 @@ std::optional<Pointer> AddressMap::find(Address address) const {
   if (address < lowest_.load(std::memory_order_relaxed) || address > highest_.load(std::memory_order_relaxed)) {
     return std::nullopt;
   }
+  // A thread keeps coming back to one allocation, and then needs no lock.
+  static constinit thread_local Allocation last;
+  static constinit thread_local std::uint64_t last_version = 0;
+  if (version_.load(std::memory_order_acquire) == last_version && address - last.base < last.size)
+    return point_into(last, address);
   const std::shared_lock lock(mutex_);
   auto entry = entries_.upper_bound(address);
   if (entry == entries_.begin()) return std::nullopt;
@@ -85,7 +95,12 @@ std::optional<Pointer> AddressMap::find(Address address) const {
     return std::nullopt;
   }
   Pointer pointer = point_into(allocation, address);
-  if (is_live_mapping(allocation)) span_adjacent_mappings(entry, pointer);
+  if (is_live_mapping(allocation)) {
+    span_adjacent_mappings(entry, pointer);
+  } else {
+    last = allocation;
+    last_version = version_;
+  }
   return pointer;
 }
 

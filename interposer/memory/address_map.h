@@ -3,6 +3,7 @@
 #include <atomic>
 #include <deque>
 #include <map>
+#include <mutex>
 #include <optional>
 #include <shared_mutex>
 
@@ -39,12 +40,14 @@ class AddressMap {
 
  private:
   using Entries = std::map<Address, Allocation>;
+  std::unique_lock<std::shared_mutex> lock_for_change();
   Entries::iterator retire(Entries::iterator entry);
   void span_adjacent_mappings(Entries::const_iterator entry, Pointer& pointer) const;
 
   mutable std::shared_mutex mutex_;
   Entries entries_;
   std::deque<std::pair<Address, AllocationId>> freed_;
+  std::atomic<std::uint64_t> version_ = 0;  // no two maps share one
   AllocationId last_id_ = 0;
   std::atomic<bool> registered_ = false;
   // Most words that are looked up are not addresses at all; these turn them away without the lock.

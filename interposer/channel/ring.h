@@ -52,8 +52,9 @@ class RingWriter {
 
   bool usable() const { return memory_.mapped(); }
 
+  // Flattened, so that the cursor stays in a register.
   template <typename T>
-  void publish(const T& event) {
+  [[gnu::flatten]] void publish(const T& event) {
     wire::Counter counter;
     wire::write_event(counter, event);
     if (counter.size > kLargestRecord) {

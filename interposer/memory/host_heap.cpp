@@ -5,14 +5,6 @@
 #include <cerrno>
 
 namespace cuvet {
-namespace {
-
-std::optional<Pointer> point_into(Address start, std::uint64_t size, StackId stack, Address address) {
-  if (address - start > size) return std::nullopt;
-  return Pointer{.address = address, .base = start, .size = size, .allocated_at = stack, .kind = MemoryKind::HostHeap};
-}
-
-}  // namespace
 
 void HostHeap::add_slowly(Address start, std::uint64_t size, StackId stack) {
   if (start >> kAddressBits != 0) return;
@@ -58,31 +50,36 @@ bool HostHeap::remove_large(Address start) {
 
 std::optional<Pointer> HostHeap::find(Address address) const {
   if (address >> kAddressBits != 0) return std::nullopt;
-  const auto is_inside = [](const std::optional<Pointer>& found) {
-    return found && (found->offset() < found->size || found->size == 0);
-  };
   // A block that merely ends there is the answer only if no other holds it.
-  std::optional<Pointer> best = find_small(address);
-  for (std::size_t level = 0; level < kLargeBits.size() && !is_inside(best); ++level) {
-    if (const std::optional<Pointer> found = find_large(level, address)) best = found;
+  Block best;
+  for (std::size_t level = 0; level <= kLargeBits.size(); ++level) {
+    const Block block = level == 0 ? nearest_small(address) : nearest_large(level - 1, address);
+    if (block.start == 0 || address - block.start > block.size()) continue;
+    best = block;
+    if (address - block.start < block.size() || block.size() == 0) break;
   }
-  return best;
+  if (best.start == 0) return std::nullopt;
+  return Pointer{.address = address,
+                 .base = best.start,
+                 .size = best.size(),
+                 .allocated_at = static_cast<StackId>(best.size_and_stack % (1 << kStackBits)),
+                 .kind = MemoryKind::HostHeap};
 }
 
 // In both searches only the nearest block that starts at or before the address can hold it.
-std::optional<Pointer> HostHeap::find_small(Address address) const {
+HostHeap::Block HostHeap::nearest_small(Address address) const {
   constexpr Address kGranule = 1 << kSmallBits;
   for (Address back = 0; back <= kSmallLimit && back <= address; back += kGranule) {
     const Address granule = (address - back) & ~(kGranule - 1);
     Region* region = region_of(granule);
     const std::uint32_t entry = region != nullptr ? small_slot(*region, granule).load(std::memory_order_relaxed) : 0;
     const Address start = granule + Address{entry & 6} * 4;
-    if (entry != 0 && start <= address) return point_into(start, (entry >> 3) % kSmallLimit, entry >> 13, address);
+    if (entry != 0 && start <= address) return {start, (entry >> 3) % kSmallLimit << kStackBits | entry >> 13};
   }
-  return std::nullopt;
+  return {};
 }
 
-std::optional<Pointer> HostHeap::find_large(std::size_t level, Address address) const {
+HostHeap::Block HostHeap::nearest_large(std::size_t level, Address address) const {
   const Address granule = Address{1} << kLargeBits[level];
   const std::uint64_t longest = std::atomic_ref(longest_[level]).load(std::memory_order_relaxed);
   for (Address back = 0; longest != 0 && back < longest + granule && back <= address; back += granule) {
@@ -91,10 +88,9 @@ std::optional<Pointer> HostHeap::find_large(std::size_t level, Address address) 
     const Large& slot = large_slot(*region, level, address - back);
     const Address start = slot.start.load(std::memory_order_acquire);
     if (start == 0 || start > address) continue;
-    const std::uint64_t packed = slot.size_and_stack.load(std::memory_order_relaxed);
-    return point_into(start, packed >> kStackBits, packed % (1 << kStackBits), address);
+    return {start, slot.size_and_stack.load(std::memory_order_relaxed)};
   }
-  return std::nullopt;
+  return {};
 }
 
 }  // namespace cuvet

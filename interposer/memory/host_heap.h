@@ -53,6 +53,13 @@ class HostHeap {
     return 1 | (start >> 2 & 6) | size << 3 | stack << 13;
   }
 
+  // It fits two registers. Its start is 0 if there is none.
+  struct Block {
+    Address start = 0;
+    std::uint64_t size_and_stack = 0;
+    std::uint64_t size() const { return size_and_stack >> kStackBits; }
+  };
+
   struct Large {
     std::atomic<Address> start;
     std::atomic<std::uint64_t> size_and_stack;
@@ -77,8 +84,8 @@ class HostHeap {
   }
 
   void add_slowly(Address start, std::uint64_t size, StackId stack);
-  std::optional<Pointer> find_small(Address address) const;
-  std::optional<Pointer> find_large(std::size_t level, Address address) const;
+  Block nearest_small(Address address) const;
+  Block nearest_large(std::size_t level, Address address) const;
 
   mutable std::array<Region*, 1 << (kAddressBits - kRegionBits)> regions_;
   mutable std::array<std::uint64_t, kLargeBits.size()> longest_;  // bounds each level's backward search

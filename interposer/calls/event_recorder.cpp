@@ -188,7 +188,7 @@ bool EventRecorder::needs_duration(const CallEntered& call) {
 
 void EventRecorder::leave(OpenCall& call, int result) {
   const InsideCuvet inside;
-  if (result != 0) publish_entry(call);
+  if (result != 0) session_connected() ? publish_entry(call) : report_failure_without_ring(call.entered.api);
   if (call.published && session_connected()) {
     const CallEntered& entered = call.entered;
     const bool timed = result == 0 && needs_duration(entered);

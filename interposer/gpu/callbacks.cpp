@@ -103,11 +103,14 @@ void on_driver_call(CUpti_CallbackId id, const CUpti_CallbackData& call, int res
 }
 
 void CUPTIAPI on_callback(void* /*user*/, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* details) {
-  if (!session_connected()) return;
   const auto& call = *static_cast<const CUpti_CallbackData*>(details);
   const bool has_result = call.callbackSite == CUPTI_API_EXIT && call.functionReturnValue != nullptr;
   const int result = has_result ? *static_cast<const int*>(call.functionReturnValue) : 0;
-  domain == kDriver ? on_driver_call(id, call, result) : on_runtime_call(id, call, result);
+  if (session_connected()) {
+    domain == kDriver ? on_driver_call(id, call, result) : on_runtime_call(id, call, result);
+  } else if (result != 0) {
+    report_failure_without_ring(without_suffixes(call.functionName));
+  }
 }
 
 bool watch_runtime_function(CUpti_CallbackId id, const char* callback_name) {

@@ -102,6 +102,14 @@ void report_unchecked_process() {
   if (!session_policy().socket.empty()) hand_over(-1);
 }
 
+void report_failure_without_ring(std::string_view api) {
+  static std::atomic<pid_t> reported_for;
+  const bool asks_for_work =
+      api.starts_with("cudaMalloc") || api.starts_with("cudaMem") || api.starts_with("cudaLaunch");
+  if (asks_for_work && api != "cudaMemGetInfo" && reported_for.exchange(getpid()) != getpid())
+    report_unchecked_process();
+}
+
 void connect_session() {
   [[maybe_unused]] static const bool done = [] {
     const InsideCuvet inside;

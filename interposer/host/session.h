@@ -14,6 +14,8 @@ void connect_session();
 
 // For a process that uses CUDA without a ring.
 void report_unchecked_process();
+// For a call that failed there. Only one that asks for work counts: forked workers query and free without harm.
+void report_failure_without_ring(std::string_view api);
 
 // Null before that, if it failed, and in a child forked after it: such a child cannot use CUDA.
 inline constinit std::atomic<RingWriter*> event_ring = nullptr;

@@ -76,7 +76,7 @@ class Run {
       retire_if([&](const CheckedProcess& process) { return process.pid() == arrival.pid; });
       if (!arrival.ring) {
         add_gap(result_, {"a process ran unchecked, as it had no room for cuvet's events (see `ulimit -f` and `-v`) or "
-                          "was forked after a call of the driver"});
+                          "was forked after a CUDA call (fork before the first)"});
         continue;
       }
       processes_.push_back(std::make_unique<CheckedProcess>(arrival.pid, arrival.ring.get(), process_count_++, request_,

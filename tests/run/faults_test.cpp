@@ -166,6 +166,10 @@ TEST(Run, AProcessWithNoDescriptorOrRoomForItsEventsIsNoCleanPass) {
   expect_gap_beside_a_checked_process("(ulimit -c 0; ulimit -f 100; $0); true", "no room for cuvet's events");
 }
 
+TEST(Run, AForkedChildWhoseCallsFailIsNoCleanPass) {
+  expect_gap_beside_a_checked_process("MODE=forked_worker $0", "was forked after");
+}
+
 TEST(Run, AProcessInAnotherNetworkNamespaceIsNoCleanPass) {
   if (run({"unshare", "-rn", "true"}).status != 0) GTEST_SKIP() << "this user cannot make a network namespace";
   expect_gap_beside_a_checked_process("unshare -rn $0", "could not reach cuvet");

@@ -163,6 +163,7 @@ int main(int, char** argv) {
   if (mode_is("scribble-ones") || mode_is("scribble-zeros")) return scribble(mode_is("scribble-ones") ? 0xff : 0), 0;
   if (mode_is("wild_frame")) call_with_wild_frame_pointer();
   if (mode_is("fork")) fork_while_others_work();
+  if (mode_is("forked_worker")) return fork() == 0 ? (mistake(), _exit(0), 0) : wait(nullptr) < 0;
   if (mode_is("threads")) {
     std::vector<std::thread> threads;
     for (int i = 0; i < 64; ++i) {

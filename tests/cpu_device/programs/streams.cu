@@ -129,8 +129,7 @@ void threads_have_their_own_stream_and_error() {
 }
 
 void a_forked_child_has_no_device() {
-  void* device = nullptr;
-  if (fork() == 0) _exit(cudaMalloc(&device, 4));
+  if (fork() == 0) _exit(cudaDeviceSynchronize());
   int status = 0;
   wait(&status);
   EXPECT_EQ(WEXITSTATUS(status), cudaErrorInitializationError);

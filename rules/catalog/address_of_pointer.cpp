@@ -24,7 +24,8 @@ class AddressOfPointer : public Rule {
     for (const Side& side : call.sides()) {
       if (side.region.named || side.span() == 0) continue;
       if (is_pageable(side.pointer().kind) && side.first_word.base != 0) {
-        if (!means_device_pointer(call, side) && !means_host_pointer(call, side)) continue;
+        if (!means_device_pointer(call, side) && !means_host_pointer(call, side) && !means_single_value(call, side))
+          continue;
         Finding* finding = blame_address(call, side.pointer(), side.first_word.kind, side.role());
         Allocation* meant = run_.allocations.find(side.first_word);
         if (meant != nullptr && side.written) meant->spoiled = finding;
@@ -104,6 +105,25 @@ class AddressOfPointer : public Rule {
     if (!fills_buffer || side.span() <= kLargestLookalike) return false;
     // A destination may hold any stale pointer, and a square matrix of doubles has rows as large as its table of rows.
     return side.overruns() || (!side.written && !is_table(*call.as<Copy>()));
+  }
+
+  // A pointer to one value stands where the value is due, and the copy is too short to overrun it.
+  bool means_single_value(const Call& call, const Side& side) {
+    const Pointer& value = side.first_word;
+    const Side* other = call.opposite(side);
+    if (other == nullptr || value.kind != MemoryKind::HostHeap || value.offset() != 0 || side.span() != value.size ||
+        side.span() > sizeof(Address))
+      return false;
+    // Half of a pointer is of no use, but a destination may hold a stale one.
+    if (!side.written && side.span() == sizeof(int)) return true;
+    const Allocation* device = run_.allocations.find(other->pointer());
+    const auto variable =
+        device != nullptr ? run_.program.variable_at(call.place.call, side.pointer().address) : std::nullopt;
+    const Type* meant = variable && variable->type != nullptr && variable->type->kind == Type::Kind::Pointer
+                            ? element_type(variable->type)
+                            : nullptr;
+    const Type* held = meant != nullptr ? declared_element(run_, *device).type : nullptr;
+    return held != nullptr && held->kind != Type::Kind::Pointer && held->name == meant->name;
   }
 
   static bool is_table(const Copy& copy) {

@@ -72,7 +72,7 @@ class CopyOutOfBounds : public Rule {
     }
     if (!blame_precedence(run_, allocation, finding)) name_cause(finding, call, side, room, element);
     if (allocation != nullptr)
-      note_overrun(run_, *allocation, {&finding, offset, offset + span, false, {!side.written, side.written}});
+      note_overrun(run_, *allocation, {&finding, offset, offset + span, 0, {!side.written, side.written}});
     relate(finding, "allocated here", allocation != nullptr ? allocation->made.stack : side.pointer().allocated_at);
     finding.buffer = BufferPicture{name,
                                    std::max<std::uint64_t>(element.size, 1),

@@ -29,24 +29,31 @@ class HostPointerInKernel : public Rule {
     return finding;
   }
 
-  // Calls have no check, so this takes a fault.
+  // Calls and printf have no check, so this takes a fault.
   Finding* explain_kernel_fault(const KernelFault& fault) override {
     for (const LaunchRecord* suspect : fault.suspects) {
       for (const Word& word : suspect->launch.words) {
-        const std::string function =
-            word.value.kind == MemoryKind::Global ? run_.program.function_at(word.value.address) : "";
-        if (function.empty()) continue;
-        Finding& finding = report(key_of(suspect->place.stack, suspect->launch.kernel), suspect->place,
-                                  fmt::format("{} is given the host's address of function `{}`, and faults",
-                                              kernel_phrase(run_, suspect->launch.kernel), function));
-        add_note(finding, "host code cannot take the address of a device function");
-        finding.fix =
-            "pass a functor or a lambda; or keep the address in a __device__ variable, and fetch it with "
-            "cudaMemcpyFromSymbol";
-        return &finding;
+        if (Finding* finding = is_pageable(word.value.kind) ? blame_argument(*suspect, word) : nullptr) return finding;
       }
     }
     return nullptr;
+  }
+
+  Finding* blame_argument(const LaunchRecord& record, const Word& word) {
+    const KernelId kernel = record.launch.kernel;
+    const std::string function = run_.program.function_at(word.value.address);
+    const Type* pointee = element_type(argument_at(run_, kernel, word.offset).type);
+    const bool is_printed =
+        pointee != nullptr && pointee->size == 1 && !run_.kernels.summary(kernel).printf_calls.empty();
+    if (function.empty() && !is_printed) return nullptr;
+    const std::string what = function.empty() ? fmt::format("a string in {}", memory_phrase(word.value.kind))
+                                              : fmt::format("the host's address of function `{}`", function);
+    Finding& finding = report(key_of(record.place.stack, kernel), record.place,
+                              fmt::format("{} is given {}, and faults", kernel_phrase(run_, kernel), what));
+    finding.fix = function.empty() ? "copy the string into memory from cudaMalloc, and pass that"
+                                   : "pass a functor or a lambda; or keep the address in a __device__ variable, and "
+                                     "fetch it with cudaMemcpyFromSymbol";
+    return &finding;
   }
 
   Finding& describe(const Key& key, const BadAccess& access) {

@@ -41,7 +41,10 @@ class KernelOutOfBounds : public Rule {
     const Key by_length{
         0, std::uint64_t{access.kernel} << 8 | static_cast<unsigned>(access.space) << 1 | (own_end ? 1 : 0), length};
     if (Finding* known = repeat(by_line, access.count)) return known;
+    // The fields of a struct, and unrolled loops, overrun one array in several widths.
+    const Key by_array{access.origin.base, by_length.detail, access.origin.size};
     Finding* finding = repeat(by_length, access.count);
+    if (finding == nullptr) finding = repeat(by_array, access.count);
     if (finding == nullptr) {
       finding = access.space == Space::DynamicShared && access.origin.size == 0 && access.launch != nullptr
                     ? &describe_missing_shared(by_length, access)
@@ -50,13 +53,16 @@ class KernelOutOfBounds : public Rule {
       rules::relate(*finding, fmt::format("it {} out of bounds here too", verb(access.access)), access.location);
     }
     log_.alias(by_line, *finding);
+    log_.alias(by_array, *finding);
     return finding;
   }
 
   Finding* explain_kernel_fault(const KernelFault& fault) override {
     if (fault.seen_by.result == kMisalignedAddress) return nullptr;
     const auto is_checked = [&](const LaunchRecord* suspect) {
-      return run_.kernel(suspect->launch.kernel).status == KernelStatus::Checked;
+      // Recursion leaves a kernel's summary incomplete.
+      return run_.kernel(suspect->launch.kernel).status == KernelStatus::Checked &&
+             !run_.kernels.summary(suspect->launch.kernel).complete;
     };
     const bool checked =
         !fault.suspects.empty() && std::all_of(fault.suspects.begin(), fault.suspects.end(), is_checked);
@@ -64,10 +70,8 @@ class KernelOutOfBounds : public Rule {
     Finding& finding = report(fault, on_stack ? "its call stack" : "an address outside its memory");
     if (!on_stack && !checked) return &finding;
     if (!on_stack) {
-      finding.message += ", most likely by overflowing its call stack";
-      add_note(finding,
-               "its checks saw no bad pointer or index, which leaves deep recursion, or a call through a pointer to a "
-               "host function");
+      add_note(finding, "most likely it overflowed its call stack, since its checks saw no bad pointer or index");
+      add_note(finding, "a call through a bad function pointer would look the same");
     }
     finding.fix =
         "bound the recursion, or raise each thread's stack from 1024 bytes with cudaDeviceSetLimit(cudaLimitStackSize, "
@@ -92,7 +96,9 @@ class KernelOutOfBounds : public Rule {
   Finding& describe(const Key& key, const BadAccess& access) {
     Allocation* allocation = access.space == Space::Global ? run_.allocations.find(access.origin) : nullptr;
     Element element = allocation != nullptr ? element_of(run_, *allocation, access.launch) : Element{};
-    if (element.size <= 1) element = {.size = std::max<std::uint32_t>(access.width, 1)};
+    // The compiler merges the accesses to a local array into wider ones.
+    const bool merged = access.space == Space::Local && access.width > sizeof(double);
+    if (element.size <= 1) element = {.size = merged ? sizeof(int) : std::max<std::uint32_t>(access.width, 1)};
     const std::string name = buffer_name(access, allocation);
     std::string buffer = code(name, space_phrase(access.space));
     if (name.empty() && access.from_argument()) buffer = "the buffer behind " + origin_phrase(run_, access);
@@ -121,7 +127,7 @@ class KernelOutOfBounds : public Rule {
       name_cause(finding, access, allocation, element, index);
     }
     if (const std::uint64_t needed = bytes_needed(access); allocation != nullptr && needed != 0) {
-      note_overrun(run_, *allocation, {&finding, 0, needed, true});
+      note_overrun(run_, *allocation, {&finding, 0, needed, access.kernel});
     }
     return finding;
   }
@@ -169,11 +175,11 @@ class KernelOutOfBounds : public Rule {
       finding.fix = "add the offset in elements, or cast the pointer to char* first";
     } else if (const std::uint64_t needed = bytes_needed(access) / element.size;
                needed >= 2 * capacity &&
-               (needed != threads || std::any_of(hints.begin(), hints.end(), [&](const CountHint& hint) {
-                  return hint.count == needed && hint.source == CountHint::Source::Arguments;
-                }))) {
+               (is_given(hints, needed) || (needed != threads && needed % std::max<std::uint64_t>(capacity, 1) == 0))) {
       add_note(finding, fmt::format("the launch reaches {} elements", needed));
       finding.fix = fmt::format("allocate {} elements, or tell the kernel how many there are", needed);
+    } else if (capacity == 1 && threads > 1) {
+      finding.fix = "make room for an element for each thread or block that has one";
     } else if (index >= 0 && threads > capacity && static_cast<std::uint64_t>(index) < threads &&
                threads < 2 * capacity + 1024) {
       add_note(finding, fmt::format("the launch has {} threads for {} elements", threads, capacity));

@@ -44,6 +44,15 @@ class MemsetAsInt : public Rule {
     moved_.clear();
   }
 
+  Finding* explain_access(const BadAccess& access) override {
+    const auto cause =
+        access.launch != nullptr ? wrong_integers_.find(access.launch->place.stack) : wrong_integers_.end();
+    if (cause == wrong_integers_.end() || !has_index_from_data(run_, access)) return nullptr;
+    add_note(*cause->second,
+             fmt::format("as a result, {} {} out of bounds", kernel_phrase(run_, access.kernel), verb(access.access)));
+    return cause->second;
+  }
+
   void judge(const Call& call, const Memset& memset) {
     const std::int32_t value = memset.value;
     const bool spelled_out = static_cast<std::uint32_t>(value) == repeated(value, 4);
@@ -191,8 +200,9 @@ class MemsetAsInt : public Rule {
     if (treatment.as_bytes || (treatment.overwritten && !treatment.read)) return Verdict::Meant;
     fill.tested = fill.tested || (treatment.read && !treatment.moved);
     if (treatment.as_number != nullptr) {
-      rules::relate(describe(fill, treatment.scalar),
-                    kernel_phrase(run_, record.launch.kernel) + " uses the value here",
+      Finding& finding = describe(fill, treatment.scalar);
+      if (treatment.scalar.kind != Type::Kind::Float) wrong_integers_[record.place.stack] = &finding;
+      rules::relate(finding, kernel_phrase(run_, record.launch.kernel) + " uses the value here",
                     place_in_kernel(treatment.as_number->location, &record));
       return Verdict::Wrong;
     }
@@ -272,6 +282,7 @@ class MemsetAsInt : public Rule {
   bool has_variables_ = false;        // kernels reach those by name
   std::unordered_set<StackId> read_;  // sites with a harmless value whose source has been looked at
   std::unordered_map<StackId, HostReads> host_reads_;
+  std::unordered_map<StackId, Finding*> wrong_integers_;  // by the launch that computes with them
   Budget budget_;
 };
 

@@ -26,16 +26,19 @@ class MissingSync : public Rule {
     return &finding;
   }
 
-  // Managed memory cannot be watched, but the machine code after a launch shows whether anything waits before a read.
+  // What kernels write cannot be watched, but the machine code after a launch shows whether anything waits before a
+  // read.
   void observe(const Call& call) override {
     const auto* launch = call.as<Launch>();
     if (launch == nullptr || !call.succeeded() || call.captured || call.by_library) return;
-    const auto is_managed = [](const Word& word) { return word.value.kind == MemoryKind::Managed; };
-    if (std::none_of(launch->words.begin(), launch->words.end(), is_managed) || launch_sites_.size() >= kMostSites ||
+    const auto is_shared = [](const Word& word) {
+      return word.value.kind == MemoryKind::Managed || word.value.kind == MemoryKind::Pinned;
+    };
+    if (std::none_of(launch->words.begin(), launch->words.end(), is_shared) || launch_sites_.size() >= kMostSites ||
         !launch_sites_.insert(call.place.stack).second)
       return;
     for (const Word& word : launch->words) {
-      if (is_managed(word) && look_for_early_read(call, *launch, word)) return;
+      if (is_shared(word) && look_for_early_read(call, *launch, word)) return;
     }
   }
 
@@ -51,10 +54,11 @@ class MissingSync : public Rule {
     if (!reads.first_is_early || !is_written) return false;
     const Key key = key_of(call.place.stack);
     if (find(key) != nullptr) return true;
-    Finding& finding = report(key, call.place,
-                              fmt::format("the host reads {} without waiting for {}, which writes it",
-                                          code(name_of(run_, call.place.call, word.value), "managed memory"),
-                                          kernel_phrase(run_, launch.kernel)));
+    Finding& finding =
+        report(key, call.place,
+               fmt::format("the host reads {} without waiting for {}, which writes it",
+                           code(name_of(run_, call.place.call, word.value), memory_phrase(word.value.kind)),
+                           kernel_phrase(run_, launch.kernel)));
     move_to(finding, reads.first, "launched here");
     add_note(finding, "a launch returns at once, so the result depends on timing");
     finding.fix = "call cudaDeviceSynchronize after the launch";

@@ -51,16 +51,6 @@ bool may_yield_index(Run& run, const BadAccess& read) {
          });
 }
 
-bool has_index_from_data(Run& run, const BadAccess& access) {
-  if (access.kind != Violation::Kind::OutOfBounds || access.launch == nullptr) return false;
-  if (access.space != Space::Global || !access.from_argument() || access.loaded) {
-    // Nothing is worked out about these, but a slip in an index stays close to the array.
-    return static_cast<std::uint64_t>(std::abs(access.offset())) > 16 * access.origin.size && access.origin.size != 0;
-  }
-  const ArgumentUse use = use_of_argument(run, access.launch->launch, access.argument_offset);
-  return !use.bounded() && access.origin.offset() + use.end() <= access.origin.size;
-}
-
 }  // namespace
 
 BadAccess observed_access(Run& run, const Violation& violation) {
@@ -72,6 +62,16 @@ BadAccess observed_access(Run& run, const Violation& violation) {
                      .function = run.kernels.summary(violation.kernel).name,
                      .owner = violation.file.empty() ? Owner::User : run.program.owner_of(violation.file)};
   return access;
+}
+
+bool has_index_from_data(Run& run, const BadAccess& access) {
+  if (access.kind != Violation::Kind::OutOfBounds || access.launch == nullptr) return false;
+  if (access.space != Space::Global || !access.from_argument() || access.loaded) {
+    // Nothing is worked out about these, but a slip in an index stays close to the array.
+    return static_cast<std::uint64_t>(std::abs(access.offset())) > 16 * access.origin.size && access.origin.size != 0;
+  }
+  const ArgumentUse use = use_of_argument(run, access.launch->launch, access.argument_offset);
+  return !use.bounded() && access.origin.offset() + use.end() <= access.origin.size;
 }
 
 bool follows_from(const BadAccess& access, const BadAccess& earlier) {

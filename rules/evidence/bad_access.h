@@ -31,6 +31,9 @@ struct BadAccess : Violation {
 
 BadAccess observed_access(Run& run, const Violation& violation);
 
+// Whether it is out of bounds, and the launch's shape and arguments alone do not account for that.
+bool has_index_from_data(Run& run, const BadAccess& access);
+
 // A dropped load yields 0, and a pointer loaded that way makes a second, stray access. An index that
 // nothing wrote leads out of bounds.
 bool follows_from(const BadAccess& access, const BadAccess& earlier);

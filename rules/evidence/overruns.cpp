@@ -32,7 +32,7 @@ void note_overrun(Run& run, Allocation& allocation, const Overrun& overrun) {
   for (Allocation* other : run.allocations.live()) {
     if (other->size == allocation.size && other->overrun.finding == nullptr && other->made.stack != 0 &&
         run.program.locate(other->made.stack).function == function) {
-      other->overrun = {overrun.finding, 0, overrun.end, overrun.by_kernel};
+      other->overrun = {overrun.finding, 0, overrun.end, overrun.kernel};
     }
   }
 }
@@ -43,13 +43,20 @@ Finding* join_overrun(Run& run, const Call& call, const Side& side) {
   Overrun& overrun = allocation->overrun;
   if (side.pointer().offset() != overrun.begin || overrun.begin + side.span() != overrun.end) return nullptr;
   if (std::exchange(overrun.copied[side.written ? 1 : 0], true)) return nullptr;
-  if (overrun.by_kernel) suggest_size(*allocation);
+  if (overrun.kernel != 0) suggest_size(*allocation);
   return join(run, *allocation, std::string(call.place.api), run.program.locate(call.place.stack));
 }
 
 Finding* join_overrun(Run& run, const BadAccess& access) {
   const Allocation* allocation = access.space == Space::Global ? run.allocations.find(access.origin) : nullptr;
-  if (allocation == nullptr || allocation->overrun.finding == nullptr || allocation->overrun.by_kernel) return nullptr;
+  if (allocation == nullptr || allocation->overrun.finding == nullptr) return nullptr;
+  // Two kernels may each lack a guard, but do not both reach twice as far by chance.
+  const Overrun& overrun = allocation->overrun;
+  if (overrun.kernel != 0) {
+    return overrun.kernel != access.kernel && overrun.end >= 2 * allocation->size
+               ? join(run, *allocation, kernel_phrase(run, access.kernel), access.location)
+               : nullptr;
+  }
   if (static_cast<std::uint64_t>(access.offset()) >= allocation->overrun.end) return nullptr;
   suggest_size(*allocation);
   return join(run, *allocation, kernel_phrase(run, access.kernel), access.location);

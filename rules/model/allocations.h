@@ -49,8 +49,8 @@ struct Traffic {
 struct Overrun {
   Finding* finding = nullptr;
   std::uint64_t begin = 0, end = 0;  // what it asked of the buffer
-  bool by_kernel = false;
-  std::array<bool, 2> copied{};  // a copy out of it, and one into it, are part of the finding
+  KernelId kernel = 0;               // 0 for a copy
+  std::array<bool, 2> copied{};      // a copy out of it, and one into it, are part of the finding
 };
 
 struct Allocation {

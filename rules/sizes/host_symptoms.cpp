@@ -64,7 +64,10 @@ std::optional<SizeMistake> overlong_copy(Run& run, const Call& call, const Side&
                                  side.room.size(), mistake.count, size);
   if (mistake.bytes % mistake.count != 0) return std::nullopt;
   const auto& sizeofs = mistake.spelling.sizeofs;
-  const bool spelled = sizeofs.size() == 1 && sizeofs.front().size == mistake.unit();
+  const bool of_holder = sizeofs.size() == 1 && sizeofs.front().size == 0 &&
+                         (mistake.unit() == sizeof(Address) || mistake.unit() == kVectorBytes) &&
+                         mistake.name.starts_with(sizeofs.front().operand);
+  const bool spelled = of_holder || (sizeofs.size() == 1 && sizeofs.front().size == mistake.unit());
   // With two-byte elements, twice the size is just as well twice the count.
   // Likewise, `rows * columns * sizeof(float)` may just have four rows.
   const bool by_chance = size <= 2 || mistake.count == size || mistake.spelling.factors.size() > 1;

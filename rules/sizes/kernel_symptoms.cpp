@@ -22,7 +22,8 @@ std::vector<CountHint> overrun_hints(Run& run, const BadAccess& access, const Si
 
   // A kernel that is told how many elements there really are has a mistake of its own.
   const Integers arguments = integer_arguments(run, launch);
-  const bool told = given.bytes % size == 0 && arguments.has(given.bytes / size);
+  const bool told = given.bytes % size == 0 &&
+                    (arguments.has(given.bytes / size) || (use.end() != 0 && is_given(hints, given.bytes / size)));
   if (told && (pitched || use.end() == 0 || use.end() % size != 0 || !has(use.end() / size))) return {};
   if (pitched) return hints;
 
@@ -81,6 +82,14 @@ Element implied_element(Run& run, const Allocation& allocation, const Launch& la
   return {.size = room.size() / allocation.size};
 }
 
+// A kernel that is given the buffer's size in bytes, as a count or as its threads, and reaches a multiple of that.
+Element element_by_reach(Run& run, const Allocation& allocation, const Launch& launch) {
+  const std::uint64_t count = allocation.size, reach = use_of_allocation(run, launch, allocation).end();
+  const bool is_count =
+      integer_arguments(run, launch).has(count) || volume(launch.grid) * volume(launch.block) == count;
+  return is_count && reach % count == 0 ? Element{.size = reach / count} : Element{};
+}
+
 // What the host does with the buffer that it fetched all of an allocation into.
 HostReads reads_of_result(Run& run, const Allocation& allocation) {
   if (!allocation.traffic || allocation.traffic->last_read.bytes != allocation.size) return {};
@@ -120,6 +129,9 @@ std::optional<SizeMistake> mistake_behind(Run& run, const BadAccess& overrun) {
   if (element.size <= 1 && direct) element = kernel_element(run, overrun.kernel, overrun.argument_offset);
   if (element.type == nullptr) {
     if (Element implied = implied_element(run, *allocation, launch); implied.size > 1) element = implied;
+  }
+  if (element.type == nullptr && direct) {
+    if (Element implied = element_by_reach(run, *allocation, launch); implied.size > element.size) element = implied;
   }
   if (!element) element = {.size = overrun.width};
   if (!element) return std::nullopt;

@@ -102,6 +102,11 @@ std::vector<CountHint> launch_hints(Run& run, const Launch& launch) {
   return hints;
 }
 
+bool is_given(const std::vector<CountHint>& hints, std::uint64_t count) {
+  return std::any_of(hints.begin(), hints.end(),
+                     [&](const CountHint& hint) { return hint.count == count && hint.source == Source::Arguments; });
+}
+
 bool has_a_thread_each(const Launch& launch, std::uint64_t count) {
   const std::uint64_t threads = volume(launch.grid) * volume(launch.block);
   return count <= threads && threads - count < volume(launch.block) && volume(launch.grid) > 1;

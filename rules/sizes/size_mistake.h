@@ -60,6 +60,8 @@ SizeMistake sized(Run& run, Allocation& allocation, Element element);
 void add_peer_hints(const Allocation& allocation, std::uint64_t element_size, std::vector<CountHint>& hints);
 // The integer arguments of a launch, their products, and its numbers of threads.
 std::vector<CountHint> launch_hints(Run& run, const Launch& launch);
+// Whether `count` is among the launch's arguments or their products.
+bool is_given(const std::vector<CountHint>& hints, std::uint64_t count);
 // Whether the launch has `count` threads, with its last block rounded up.
 bool has_a_thread_each(const Launch& launch, std::uint64_t count);
 // Completes `given`, which has its bytes, element and spelling, if a hint and the spelling agree on a mistake.

@@ -62,8 +62,8 @@ class BufferReads : public Question {
     reads_.open_ended |= extent_.has_loops();
     if (first_) {
       reads_.first = users_line_at(*first_);
-      reads_.first_is_early =
-          !unsure && !may_be_skipped_ && !after_waits_.contains(first_->address) && !extent_.polls(*first_);
+      reads_.first_is_early = !unsure && !may_be_skipped_ && !after_waits_.contains(first_->address) &&
+                              !extent_.polls(*first_) && (!first_in_callee_ || extent_.advances(first_->address));
     }
     return reads_;
   }
@@ -91,6 +91,7 @@ class BufferReads : public Question {
       first_ = {step.place.object, step.place.bias, site};
       reads_.first_offset = *address - buffer_.begin;
       reads_.first_width = width;
+      first_in_callee_ = step.in_callee;
       state.store(kHasRead, 1, {1});
     }
     return {std::nullopt, Holds::Yes};
@@ -182,6 +183,7 @@ class BufferReads : public Question {
   ReadExtent extent_;
   HostReads reads_;
   std::optional<CodeAddress> first_;
+  bool first_in_callee_ = false;  // its caller may be polling
   bool may_be_skipped_ = false, has_error_to_test_ = false;
   std::set<Address> after_waits_;  // instructions that read memory
 };

@@ -46,9 +46,16 @@ bool ReadExtent::closes_loop(const Instruction& branch, Address site) const {
 }
 
 bool ReadExtent::polls(const CodeAddress& site) const {
-  if (advancing_.contains(site.address)) return false;
-  for (const Instruction& branch : Instructions(*site.object, site.object->file().function_around(site.address))) {
-    if (closes_loop(branch, site.address)) return true;
+  Address last_step = 0;
+  for (const Instruction& instruction : Instructions(*site.object, site.object->file().function_around(site.address))) {
+    if (instruction.is(ZYDIS_MNEMONIC_ADD) || instruction.is(ZYDIS_MNEMONIC_SUB) ||
+        instruction.is(ZYDIS_MNEMONIC_INC)) {
+      // Unoptimised code adds an index to its base in rax.
+      if (instruction.register_at(0) != kRax || instruction.operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
+        last_step = instruction.address;
+    }
+    if (!closes_loop(instruction, site.address)) continue;
+    if (!advances(site.address) || last_step < instruction.absolute(instruction.operands[0])) return true;
   }
   return false;
 }

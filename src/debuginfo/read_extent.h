@@ -21,6 +21,7 @@ class ReadExtent {
 
   std::uint64_t end() const { return end_; }
   bool has_loops() const { return !advancing_.empty(); }
+  bool advances(Address site) const { return advancing_.contains(site); }
   // Whether a loop makes this read over and over at one address.
   bool polls(const CodeAddress& site) const;
 

@@ -118,6 +118,18 @@ TEST(UncheckedError, AFailedAssertionIsTheProgramsOwnIfItLooks) {
   }
 }
 
+TEST(KernelFault, OfACheckedKernelThatRecursesIsPutDownToItsStack) {
+  for (const bool recurses : {false, true}) {
+    Script s;
+    const KernelId kernel = s.kernel({});
+    s.kernels.summaries[kernel].complete = !recurses;
+    s.at(5).launch(kernel, {});
+    s.at(6).failing(kIllegalAddress).synchronize();
+    ASSERT_THAT(s.finish(), ElementsAre("kernel-out-of-bounds:5"));
+    EXPECT_EQ(s.text().find("cudaLimitStackSize") != std::string::npos, recurses);
+  }
+}
+
 TEST(IgnoredResult, CountsEachDiscardingLine) {
   Script s(std::set<std::string>{});
   s.program.checked_lines = {6};

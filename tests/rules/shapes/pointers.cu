@@ -70,6 +70,13 @@ __global__ void copy_weights(float* x) { x[threadIdx.x] = weights[threadIdx.x]; 
 __host__ __device__ float halve(float x) { return x / 2; }
 __global__ void call(float (*function)(float), float* x) { *x = function(*x); }
 __global__ void number(Node* nodes) { nodes[threadIdx.x].value = threadIdx.x; }
+__global__ void greet(const char* text) { printf("%s\n", text); }
+__device__ int depth(int n) {
+  volatile int kept[8];
+  kept[n % 8] = n;
+  return n < 0 ? 0 : depth(n + 1) + kept[0];
+}
+__global__ void recurse(float* x) { *x = depth(*x); }
 __global__ void hash(const unsigned long* keys, float* x) { x[threadIdx.x] = keys[threadIdx.x] % 7; }
 
 // Keeps the result of each call, as wrappers do.
@@ -128,6 +135,8 @@ SHAPE(device_pointer_overwritten, "host-pointer-in-kernel") {
   cudaFree(x);
 }
 SHAPE(host_function_to_kernel, "host-pointer-in-kernel") { call<<<1, 1>>>(halve, zeroed()); }
+
+SHAPE(string_literal_to_printf, "host-pointer-in-kernel") { greet<<<1, 1>>>("hello"); }
 
 SHAPE(nested_twice, "shallow-copy") {
   Series series = {N, new float[N]};
@@ -204,6 +213,10 @@ SHAPE(address_of_vector, "address-of-pointer") {
 SHAPE(address_of_small_host_pointer, "-g address-of-pointer") {
   int* host = new int[4];
   cudaMemcpy(on_device<int>(4 * sizeof(int)), &host, 4 * sizeof(int), kUp);
+}
+SHAPE(address_of_pointer_to_one_value, "address-of-pointer") {
+  float* host = new float(2);
+  cudaMemcpy(zeroed(), &host, sizeof(float), kUp);
 }
 SHAPE(address_to_free, "address-of-pointer") {
   float* x;
@@ -339,6 +352,7 @@ SHAPE(half_written_by_the_kernel_before, "uninitialized-read") {
 }
 
 SHAPE(shared_off_by_one, "kernel-out-of-bounds") { shift<<<1, N>>>(zeroed()); }
+SHAPE(endless_recursion, "kernel-out-of-bounds") { recurse<<<1, 1>>>(zeroed()); }
 SHAPE(past_launch_bounds, "launch-config") { bounded<<<1, 256>>>(zeroed()); }
 SHAPE(too_much_shared, "launch-config") { fill<<<1, N, 60000>>>(zeroed()); }
 SHAPE(failed_launch_leaves_no_other_finding, "launch-config") {
@@ -392,6 +406,15 @@ SHAPE(managed_result_polled, "") {
   x[1] = 0;
   fill<<<1, N>>>(x);
   while (((volatile float*)x)[1] == 0) {
+  }
+}
+SHAPE(managed_results_polled_in_turn, "") {
+  volatile float* x = managed();
+  for (int i = 0; i < N; i++) x[i] = -1;
+  fill<<<1, N>>>((float*)x);
+  for (int i = 0; i < N; i++) {
+    while (x[i] < 0) {
+    }
   }
 }
 SHAPE(managed_memory_beside_the_result, "") {

@@ -66,6 +66,9 @@ __global__ void clear_odd(int* flags) {
 }
 __global__ void unguarded(float* x) { x[blockIdx.x * blockDim.x + threadIdx.x] = 1; }
 __global__ void gather(float* out, const float* in, const int* from) { out[threadIdx.x] = in[from[threadIdx.x] + 1]; }
+__global__ void transpose(float* out, const float* in, int rows, int columns) {
+  if (blockIdx.x < rows) out[threadIdx.x * columns + blockIdx.x] = in[blockIdx.x * columns + threadIdx.x];
+}
 __global__ void add_next(int* x) { x[threadIdx.x] += x[threadIdx.x + 1]; }
 
 template <typename T>
@@ -300,6 +303,11 @@ SHAPE(count_times_sizeof_array, "wrong-element-size") {
   float* x = on_device<float>(sizeof host);
   cudaMemcpy(x, host, sizeof host * sizeof(float), kUp);
 }
+SHAPE(count_times_sizeof_vector, "-g wrong-element-size") {
+  std::vector<float> host(N);
+  float* x = on_device<float>(N * sizeof(host));
+  cudaMemcpy(x, host.data(), N * sizeof(host), kUp);
+}
 SHAPE(doubles_for_floats, "-g wrong-element-size") {
   std::vector<float> host(N);
   float* x = on_device<float>(N * sizeof(float));
@@ -339,6 +347,16 @@ SHAPE(four_blocks_for_one, "kernel-out-of-bounds") {
   unguarded<<<4, 256>>>(x);
   cudaMemcpy(host, x, 256 * sizeof(float), kDown);
   sum_of(host, 256);
+}
+SHAPE(transpose_with_the_wrong_stride, "kernel-out-of-bounds") {
+  transpose<<<10, 40>>>(zeroed(400), zeroed(400), 10, 40);
+}
+SHAPE(one_struct_for_two_kernels, "kernel-out-of-bounds") {
+  Body* body;
+  cudaMalloc(&body, sizeof(Body));
+  cudaMemset(body, 0, sizeof(Body));
+  push<<<1, 50>>>(body, 50);
+  twice<<<1, 50>>>(&body->x, 50);
 }
 SHAPE(unwritten_and_off_by_one, "kernel-out-of-bounds uninitialized-read") {
   add_next<<<1, 64>>>(on_device<int>(64 * sizeof(int)));
@@ -463,6 +481,11 @@ SHAPE(ones_moved_and_then_used, "memset-as-int") {
   cudaMemset(in, 1, N * sizeof(float));
   reverse<<<4, 256>>>(out, in, N);
   twice<<<2, 64>>>(out, N);
+}
+SHAPE(indices_set_to_two, "memset-as-int") {
+  int* from = on_device<int>(64 * sizeof(int));
+  cudaMemset(from, 2, 64 * sizeof(int));
+  gather<<<1, 64>>>(zeroed(64), zeroed(64), from);
 }
 SHAPE(flags_added_up, "memset-as-int") {
   std::vector<int> host(64);

@@ -18,7 +18,7 @@ struct Hex {
 
 class Printer {
  public:
-  explicit Printer(const Module& module) : module_(module) {}
+  Printer(const Module& module, Lines lines) : module_(module), lines_(lines) {}
 
   std::string print_module() {
     write(".version ", module_.version / 10, ".", module_.version % 10, "\n.target ", module_.target);
@@ -39,6 +39,7 @@ class Printer {
       if (function.alias_of != kNone)
         write(".alias ", function.name, ", ", module_.functions.at(function.alias_of).name, ";\n");
     }
+    if (lines_ == Lines::Omit) return std::move(out_);
     for (const SourceFile& file : module_.files) write(file);
     for (const Section& section : module_.sections) write(".section ", section.name, "\n{", section.text, "}\n");
     return std::move(out_);
@@ -205,7 +206,7 @@ class Printer {
 
   // inlined_at means the latest .loc of that place, so callers go first, unless they are still the latest.
   void write_location(uint32_t wanted) {
-    if (wanted == kNone || wanted == location_) return;
+    if (wanted == kNone || wanted == location_ || lines_ == Lines::Omit) return;
     location_ = wanted;
     const std::vector<Location>& locations = function_->locations;
     std::vector<uint32_t> chain = {wanted};
@@ -296,6 +297,7 @@ class Printer {
   }
 
   const Module& module_;
+  const Lines lines_;
   const Function* function_ = nullptr;
   std::string out_;
   std::map<std::tuple<uint32_t, uint32_t, uint32_t>, uint32_t> latest_;
@@ -304,10 +306,10 @@ class Printer {
 
 }  // namespace
 
-std::string print(const Module& module) { return Printer(module).print_module(); }
+std::string print(const Module& module, Lines lines) { return Printer(module, lines).print_module(); }
 
 std::string print(const Module& module, const Function& function, const Instruction& instruction) {
-  return Printer(module).print_instruction(function, instruction);
+  return Printer(module, Lines::Keep).print_instruction(function, instruction);
 }
 
 }  // namespace cuvet::ptx

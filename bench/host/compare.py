@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NoReturn
 
 from large_program import exit_to_report_seconds
 
@@ -63,18 +64,25 @@ def started(command: list[str], count: int) -> Iterator[Callable[[], float]]:
         yield run_whole
         return
     pipe = subprocess.PIPE
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, text=True) as process:
+    with (
+        tempfile.TemporaryFile("w+") as errors,
+        subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=errors, text=True) as process,
+    ):
+
+        def fail() -> NoReturn:
+            errors.seek(0)
+            sys.exit(f"{' '.join(command)} failed:\n{errors.read()}")
 
         def run_round() -> float:
             assert process.stdin and process.stdout
             print(file=process.stdin, flush=True)
-            return next(float(line) for line in process.stdout if line[:1].isdigit()) / count
+            return float(next((line for line in process.stdout if line[:1].isdigit()), None) or fail()) / count
 
         yield run_round
-        errors = process.communicate()[1]
+        process.communicate()
         # For the workload with no CUDA call, both tools object that they saw none.
         if process.returncode != 0 and "spawn_children" not in command[-2]:
-            sys.exit(f"{' '.join(command)} failed:\n{errors}")
+            fail()
 
 
 def pairs_of_rounds(cuvet: list[str], command: list[str], workload: Workload) -> Iterator[tuple[float, float]]:

@@ -170,7 +170,10 @@ Part ProgramParts::rewrite(std::vector<ptx::Module> units, const std::map<std::s
   // A kernel has as many registers as any function that it calls, and the slow path would take all that it may.
   if (!has_functions) part.function_registers = std::min(part.function_registers, kFewestRegisters);
   CheckedModule checked(policy_, std::move(units), tailoring);
-  for (const auto& unit : checked.units) part.texts.push_back(ptx::print(*unit));
+  // The sites keep the lines. Without them the text compiles sooner, and is still in the cache once its source has
+  // moved.
+  for (const auto& unit : checked.units)
+    part.texts.push_back(ptx::print(*unit, unit->is_debug() ? ptx::Lines::Keep : ptx::Lines::Omit));
   part.checks = std::move(checked.checks);
   return part;
 }

@@ -64,7 +64,7 @@ Span Ranges::take_for_clearing(Address base) {
   const auto found = ranges_.find(base);
   if (found == ranges_.end()) return {};
   Range& range = found->second;
-  if (range.blank != Range::Blank::Pattern || range.freed || range.unwritten == 0) return {};
+  if (range.blank != Range::Blank::Pattern || range.freed || range.retired != 0 || range.unwritten == 0) return {};
   range.blank = Range::Blank::PatternOrZero;
   return {base + range.size - range.unwritten, base + range.size};
 }

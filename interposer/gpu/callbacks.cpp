@@ -34,7 +34,7 @@ bool is_one_of(std::string_view name, std::initializer_list<std::string_view> na
 // Only with `switching` held.
 void switch_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, bool on) {
   static const auto enable = CUVET_CUPTI(cuptiEnableCallback);
-  enable(on ? 1 : 0, subscriber, domain, id);
+  if (subscriber != nullptr) enable(on ? 1 : 0, subscriber, domain, id);
 }
 
 template <typename Wanted>
@@ -139,7 +139,13 @@ CUptiResult subscribe_to_calls() {
   return result;
 }
 
-void unsubscribe_from_calls() { CUVET_CUPTI(cuptiUnsubscribe)(subscriber); }
+void unsubscribe_from_calls() {
+  std::unique_lock lock(switching);
+  CUpti_SubscriberHandle handle = std::exchange(subscriber, nullptr);
+  // It may wait for a callback, which may want the lock.
+  lock.unlock();
+  CUVET_CUPTI(cuptiUnsubscribe)(handle);
+}
 
 void trace_driver_calls() {
   static std::atomic<bool> enabled;

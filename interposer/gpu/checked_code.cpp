@@ -14,10 +14,9 @@ namespace {
 constinit std::mutex making_code;
 
 std::uint32_t current_architecture() {
-  CUdevice device = 0;
+  const CUdevice device = current_device();
   int major = 0;
   int minor = 0;
-  CUVET_DRIVER(cuCtxGetDevice)(&device);
   CUVET_DRIVER(cuDeviceGetAttribute)(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
   CUVET_DRIVER(cuDeviceGetAttribute)(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
   return major * 10 + minor;

@@ -7,7 +7,6 @@
 #include <shared_mutex>
 
 #include "interposer/gpu/driver.h"
-#include "interposer/gpu/open_calls.h"
 #include "interposer/host/thread_state.h"
 
 namespace cuvet::gpu {
@@ -20,23 +19,19 @@ struct Contexts {
 
 Contexts& contexts() { return immortal<Contexts>(); }
 
+CUresult query(CUevent event) {
+  const BesideCaptures beside;
+  return CUVET_DRIVER(cuEventQuery)(event);
+}
+
 checks::DeviceTraits current_traits() {
-  CUdevice device = 0;
   int reads_pageable_memory = 0;
-  CUVET_DRIVER(cuCtxGetDevice)(&device);
-  CUVET_DRIVER(cuDeviceGetAttribute)(&reads_pageable_memory, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, device);
+  CUVET_DRIVER(cuDeviceGetAttribute)
+  (&reads_pageable_memory, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, current_device());
   return {.reads_pageable_memory = reads_pageable_memory != 0};
 }
 
 }  // namespace
-
-BesideCaptures::BesideCaptures() : active_(any_capture_began()) {
-  if (active_) CUVET_DRIVER(cuThreadExchangeStreamCaptureMode)(&mode_);
-}
-
-BesideCaptures::~BesideCaptures() {
-  if (active_) CUVET_DRIVER(cuThreadExchangeStreamCaptureMode)(&mode_);
-}
 
 // Makes the context current for a while.
 class CheckedContext::Entered {
@@ -134,30 +129,31 @@ CUresult CheckedContext::wait_as_free_does() {
   return stand_in != 0 ? CUVET_DRIVER(cuMemFree)(stand_in) : CUVET_DRIVER(cuCtxSynchronize)();
 }
 
-bool CheckedContext::poll_until_idle(std::chrono::steady_clock::time_point deadline, CUresult& result) {
+std::optional<CUresult> CheckedContext::await_work(std::chrono::milliseconds patience) {
+  const auto deadline = std::chrono::steady_clock::now() + patience;
   unsigned long long id = 0;
-  result = CUVET_DRIVER(cuCtxGetId)(handle_, &id);
+  CUresult result = CUVET_DRIVER(cuCtxGetId)(handle_, &id);
+  if (result != CUDA_SUCCESS) return result;
   // The last release of a primary context destroys it unseen. Drivers before 12.5 cannot be polled.
-  if (result != CUDA_SUCCESS || id != id_ || CUVET_DRIVER(cuCtxRecordEvent) == nullptr) return true;
+  if (id != id_ || CUVET_DRIVER(cuCtxRecordEvent) == nullptr) return std::nullopt;
   const Entered entered(handle_);
   CUevent idle = nullptr;
-  result = CUVET_DRIVER(cuEventCreate)(&idle, CU_EVENT_DISABLE_TIMING);
-  if (result == CUDA_SUCCESS) result = CUVET_DRIVER(cuCtxRecordEvent)(handle_, idle);
-  if (result != CUDA_SUCCESS) return true;
-  while ((result = CUVET_DRIVER(cuEventQuery)(idle)) == CUDA_ERROR_NOT_READY &&
-         std::chrono::steady_clock::now() < deadline) {
-    usleep(100);
+  {
+    const std::shared_lock no_capture = exclude_captures();
+    if (!no_capture) return std::nullopt;
+    result = CUVET_DRIVER(cuEventCreate)(&idle, CU_EVENT_DISABLE_TIMING);
+    if (result == CUDA_SUCCESS) result = CUVET_DRIVER(cuCtxRecordEvent)(handle_, idle);
   }
+  if (result != CUDA_SUCCESS) return result;
+  while ((result = query(idle)) == CUDA_ERROR_NOT_READY && std::chrono::steady_clock::now() < deadline) usleep(100);
   CUVET_DRIVER(cuEventDestroy)(idle);
-  return result != CUDA_ERROR_NOT_READY;
+  return result;
 }
 
 std::optional<bool> CheckedContext::is_idle_within(std::chrono::seconds patience) {
-  if (any_capture_began()) return std::nullopt;
   // Even an idle device takes a moment to reach an event.
-  constexpr std::chrono::microseconds kMoment(300);
-  CUresult result = CUDA_SUCCESS;
-  return poll_until_idle(std::chrono::steady_clock::now() + patience + kMoment, result);
+  const std::optional<CUresult> result = await_work(patience + std::chrono::milliseconds(1));
+  return result ? std::optional(*result != CUDA_ERROR_NOT_READY) : std::nullopt;
 }
 
 void CheckedContext::deepen_stack() {
@@ -185,10 +181,8 @@ void CheckedContext::forget_after(CUstream stream, std::uint64_t retired) {
 
 void CheckedContext::forget_reached() {
   if (!any_retired_.load(std::memory_order_relaxed)) return;
-  const BesideCaptures beside;
   const std::lock_guard lock(retired_mutex_);
-  for (; !retired_.empty() && CUVET_DRIVER(cuEventQuery)(retired_.front().first) == CUDA_SUCCESS;
-       retired_.pop_front()) {
+  for (; !retired_.empty() && query(retired_.front().first) == CUDA_SUCCESS; retired_.pop_front()) {
     checks_.forget(retired_.front().second);
     spare_events_.push_back(retired_.front().first);
   }

@@ -9,20 +9,11 @@
 #include <mutex>
 
 #include "interposer/checks/device_checks.h"
+#include "interposer/gpu/captures.h"
 
 namespace cuvet::gpu {
 
-// Lets this thread make calls that a stream capture, in any thread, would otherwise forbid and be spoiled by.
-class BesideCaptures {
- public:
-  BesideCaptures();
-  BesideCaptures(const BesideCaptures&) = delete;
-  ~BesideCaptures();
-
- private:
-  CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
-  bool active_;
-};
+constexpr std::chrono::seconds kLongestWaitToLoad(20);
 
 // The kernel checks of one context.
 class CheckedContext final : public checks::Device {
@@ -50,10 +41,10 @@ class CheckedContext final : public checks::Device {
   CUresult refusal_to_allocate();
   // As cuMemFree does before it frees, with the same errors.
   CUresult wait_as_free_does();
-  // Nothing if that cannot be asked, as it would spoil a stream capture.
+  // What became of the work so far: CUDA_ERROR_NOT_READY if it outlasts `patience`. Nothing if that cannot be asked.
+  std::optional<CUresult> await_work(std::chrono::milliseconds patience);
+  // Loading code waits for all work, which may in turn be waiting for the program. Nothing if that cannot be asked.
   std::optional<bool> is_idle_within(std::chrono::seconds patience);
-  // True once all work has ended, false if `deadline` comes first. `result` is the work's.
-  bool poll_until_idle(std::chrono::steady_clock::time_point deadline, CUresult& result);
   // Checked functions have larger frames, so recursion gets a multiple of the stack that the program asks for.
   void deepen_stack();
   void stack_was_set() {

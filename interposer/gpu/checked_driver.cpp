@@ -32,11 +32,10 @@ bool is_kernel_fault(CUresult result) {
 void await_kernels() {
   if (!session_connected()) return;
   const InsideCuvet inside;
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(10);
   CheckedContext::for_each([&](CheckedContext& context) {
     if (context.has_faulted()) return;
-    CUresult result = CUDA_SUCCESS;
-    if (!context.poll_until_idle(deadline, result)) {
+    const CUresult result = context.await_work(std::chrono::seconds(10)).value_or(CUDA_SUCCESS);
+    if (result == CUDA_ERROR_NOT_READY) {
       publish_event(Gap{"a kernel was still running 10 seconds after the program's end; wait for it before returning"});
     } else if (is_kernel_fault(result)) {
       publish_event(Gap{std::string("a kernel that the program never waited for ended with ") +
@@ -53,6 +52,7 @@ CUresult run_operation(DriverCall& call) {
   }
   if (!call.record) {
     if (const std::optional<CUresult> result = run_memory_query(call)) return *result;
+    if (const std::optional<CUresult> result = run_capture_call(call)) return *result;
     if (const std::optional<CUresult> result = run_code_query(call)) return *result;
     return forward_making_room(call);
   }
@@ -64,7 +64,11 @@ CUresult run_operation(DriverCall& call) {
   if (const auto* free = std::get_if<Free>(&operation)) return run_free(call, *free);
   if (std::holds_alternative<GraphLaunch>(operation)) return run_graph_launch(call);
   if (std::holds_alternative<Wait>(operation)) return run_wait(call);
-  if (std::holds_alternative<Reset>(operation)) CheckedContext::close(reinterpret_cast<CUcontext>(this_thread.context));
+  if (std::holds_alternative<Reset>(operation)) {
+    auto* const context = reinterpret_cast<CUcontext>(this_thread.context);
+    forget_graphs_of(context);
+    CheckedContext::close(context);
+  }
   return call.forward();
 }
 

@@ -1,10 +1,12 @@
 #include "interposer/gpu/checked_graph.h"
 
-#include <cstring>
+#include <algorithm>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 
 #include "interposer/gpu/checked_kernel.h"
+#include "interposer/gpu/checked_launch.h"
 #include "interposer/gpu/checked_memory.h"
 #include "interposer/gpu/driver.h"
 #include "interposer/gpu/hook_rows.h"
@@ -60,6 +62,13 @@ class Replayed {
     for (Node& node : std::exchange(nodes_, {})) set(node, node.general.func, {});
   }
 
+  bool is_from(CUgraph graph) const { return source_->handle == graph; }
+  bool is_in(std::uint64_t context) const { return context_ == context; }
+  bool has(CUgraphNode handle) {
+    const std::lock_guard lock(mutex_);
+    return std::any_of(nodes_.begin(), nodes_.end(), [&](const Node& node) { return node.handle == handle; });
+  }
+
  private:
   void tailor(Node& node, CheckedContext& context) {
     const std::shared_ptr<CheckedKernel> kernel = node.kernel.lock();
@@ -105,6 +114,7 @@ struct Graphs {
   std::mutex mutex;
   std::unordered_map<CUgraphExec, std::shared_ptr<Replayed>> replayed;
   std::unordered_map<CUgraph, std::weak_ptr<Source>> sources;
+  std::unordered_set<CUgraph> embedded;  // these die with their parent, unseen
 };
 
 Graphs& graphs() { return immortal<Graphs>(); }
@@ -161,6 +171,7 @@ void note_instance(const CUgraphExec* handle, CUgraph graph, std::uint64_t flags
   std::vector<Node> nodes = tailorable_nodes(graph, *context);
   if (nodes.empty()) return;
   const std::lock_guard lock(graphs().mutex);
+  if (graphs().embedded.contains(graph)) return;
   std::weak_ptr<Source>& known = graphs().sources[graph];
   std::shared_ptr<Source> source = known.lock();
   if (source == nullptr) known = source = std::make_shared<Source>(graph);
@@ -180,11 +191,27 @@ bool put_off_destruction(CUgraph graph) {
   return source != nullptr;
 }
 
-void restore_all() {
-  std::unique_lock lock(graphs().mutex);
-  auto all = std::exchange(graphs().replayed, {});
-  lock.unlock();
-  while (!all.empty()) all.extract(all.begin()).mapped()->restore();
+void note_embedded(CUgraphNode /*parent*/, const CUgraph* graph) {
+  const std::lock_guard lock(graphs().mutex);
+  graphs().embedded.insert(*graph);
+}
+
+// Graphs are not thread-safe, so only those that a call concerns may be touched.
+template <typename Concerns>
+std::vector<std::shared_ptr<Replayed>> take_all(Concerns concerns) {
+  std::vector<std::shared_ptr<Replayed>> taken;
+  const std::lock_guard lock(graphs().mutex);
+  std::erase_if(graphs().replayed, [&](const auto& entry) {
+    const bool is_concerned = concerns(*entry.second);
+    if (is_concerned) taken.push_back(entry.second);
+    return is_concerned;
+  });
+  return taken;
+}
+
+template <typename Concerns>
+void restore_all(Concerns concerns) {
+  for (const std::shared_ptr<Replayed>& replayed : take_all(concerns)) replayed->restore();
 }
 
 }  // namespace
@@ -206,7 +233,13 @@ CUresult run_graph_launch(const DriverCall& call) {
 std::optional<CUresult> prepare_graph_call(const DriverCall& call) {
   const std::string_view name = call.hook.name;
   if (name == "cuGraphDestroy" && put_off_destruction(call.argument<CUgraph>(0))) return CUDA_SUCCESS;
-  if (name == "cuGraphDestroyNode") restore_all();
+  if (name == "cuGraphDestroyNode")
+    restore_all([&](Replayed& replayed) { return replayed.has(call.argument<CUgraphNode>(0)); });
+  // It may be moved into its parent.
+  const auto* added =
+      name == "cuGraphAddNode" ? call.argument<const CUgraphNodeParams*>(node_argument(call.hook)) : nullptr;
+  if (added != nullptr && added->type == CU_GRAPH_NODE_TYPE_GRAPH)
+    restore_all([&](const Replayed& replayed) { return replayed.is_from(added->graph.graph); });
   if (name.starts_with("cuGraphExec") || name == "cuGraphNodeSetEnabled") {
     const std::shared_ptr<Replayed> replayed = take(call.argument<CUgraphExec>(0));
     if (replayed != nullptr && name != "cuGraphExecDestroy") replayed->restore();
@@ -214,6 +247,13 @@ std::optional<CUresult> prepare_graph_call(const DriverCall& call) {
   return std::nullopt;
 }
 
+void forget_graphs_of(CUcontext context) {
+  unsigned long long id = 0;
+  if (context != nullptr && CUVET_DRIVER(cuCtxGetId)(context, &id) == CUDA_SUCCESS)
+    take_all([&](const Replayed& replayed) { return replayed.is_in(id); });
+}
+
+CUVET_HOOK(cuGraphChildGraphNodeGetGraph, note_embedded)
 CUVET_HOOK(cuGraphInstantiateWithFlags, note_instance)
 CUVET_HOOK_TWINS(cuGraphInstantiateWithParams, _ptsz, note_instance_with)
 CUVET_HOOK(cuGraphDestroy, pass_through)

@@ -10,5 +10,7 @@ namespace cuvet::gpu {
 CUresult run_graph_launch(const DriverCall& call);
 // Before any call of the graph API. A result means that the call has been dealt with.
 std::optional<CUresult> prepare_graph_call(const DriverCall& call);
+// Before the driver destroys it.
+void forget_graphs_of(CUcontext context);
 
 }  // namespace cuvet::gpu

@@ -1,5 +1,7 @@
 #include "interposer/gpu/checked_kernel.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <bit>
 #include <unordered_map>
@@ -31,7 +33,9 @@ std::optional<Original> original_of(CUfunction copy) {
   Originals& originals = immortal<Originals>();
   const std::lock_guard lock(originals.mutex);
   const auto found = originals.by_copy.find(copy);
-  return found != originals.by_copy.end() ? std::optional(found->second) : std::nullopt;
+  // The driver uses the address of an unloaded function again.
+  return found != originals.by_copy.end() && !found->second.kernel.expired() ? std::optional(found->second)
+                                                                             : std::nullopt;
 }
 
 CUfunction original_function(const Kernel& kernel) {
@@ -69,9 +73,9 @@ bool is_refused(const Kernel& kernel, const Launch& launch) {
 
 }  // namespace
 
-void report_unchecked(const Kernel& kernel, const Uncheckable& problem) {
-  KernelSeen seen = kernel.seen;
-  if (seen.status != KernelStatus::Checked) return;
+void CheckedKernel::report_unchecked(const Uncheckable& problem) {
+  if (kernel_.seen.status != KernelStatus::Checked || ran_unchecked_.exchange(true)) return;
+  KernelSeen seen = kernel_.seen;
   seen.status = KernelStatus::Unchecked;
   seen.reason = problem.reason;
   seen.remedy = problem.remedy;
@@ -104,13 +108,13 @@ CheckedKernel::Variant CheckedKernel::make_variant(const std::optional<ptx::Tail
     variant.part = code_.part_for(kernel_.seen, tailoring);
     if (variant.part != nullptr) variant.limits = variant.part->limits_of(kernel_.seen.name);
   } catch (const Uncheckable& problem) {
-    report_unchecked(kernel_, problem);
+    variant.problem = std::make_shared<Uncheckable>(problem);
   }
   return variant;
 }
 
 CheckedKernel::Copy CheckedKernel::ready(Variant& variant, CheckedContext& context) {
-  if (variant.part == nullptr) return {};
+  if (variant.part == nullptr) return {.problem = variant.problem};
   const auto [entry, is_new] = variant.loaded.try_emplace(context.id());
   Loaded& loaded = entry->second;
   if (is_new) {
@@ -119,14 +123,15 @@ CheckedKernel::Copy CheckedKernel::ready(Variant& variant, CheckedContext& conte
       context.checks().name_kernel(kernel_.seen.name, kernel_.seen.id);
       remember_original(*this, loaded.function, context);
     } catch (const Uncheckable& problem) {
-      report_unchecked(kernel_, problem);
+      loaded.function = nullptr;
+      loaded.problem = std::make_shared<Uncheckable>(problem);
     }
   }
   const std::uint64_t changes = attribute_changes.load(std::memory_order_acquire);
   if (loaded.function != nullptr && std::exchange(loaded.attributes_seen, changes) != changes) {
     copy_attributes(original_function(kernel_), loaded.function);
   }
-  return {loaded.function, variant.limits.size()};
+  return {loaded.function, variant.limits.size(), loaded.problem};
 }
 
 CheckedKernel::Copy CheckedKernel::general_copy(CheckedContext& context) {
@@ -145,11 +150,6 @@ std::optional<CheckedKernel::Copy> CheckedKernel::loaded_general_copy(CheckedCon
   return if_loaded(general_ ? &*general_ : nullptr, context);
 }
 
-bool CheckedKernel::is_new() {
-  const std::lock_guard lock(mutex_);
-  return !general_ && tailored_.empty();
-}
-
 CheckedKernel::Copy CheckedKernel::copy_to_run(CheckedContext& context, const Launch& launch, bool can_tailor,
                                                ptx::protocol::Bounds* limits) {
   const std::optional<Copy> best =
@@ -157,22 +157,21 @@ CheckedKernel::Copy CheckedKernel::copy_to_run(CheckedContext& context, const La
   if (best) return *best;
   if (kernel_.seen.status == KernelStatus::Filtered || is_refused(kernel_, launch)) return {};
   const std::optional<Copy> stand_in = loaded_general_copy(context);
-  // Asking the device takes time, so that is done ever less.
-  const std::uint64_t tries = ++busy_launches_;
-  if (!std::has_single_bit(tries)) return stand_in.value_or(Copy{});
-  // If the original is not loaded either, the program would wait here as long as it takes.
-  original_function(kernel_);
-  // A running kernel may be waiting for this one.
-  const bool is_last_hope = !stand_in && tries == 1;
-  if (context.is_idle_within(std::chrono::seconds(is_last_hope ? 20 : 0)).value_or(true)) {
-    busy_launches_ = 0;
-    return can_tailor ? tailored_copy(context, launch, limits) : general_copy(context);
+  // With something to fall back on it does not wait, and asks the device ever less.
+  const bool may_wait = !stand_in && !ran_unchecked_;
+  if (may_wait || std::has_single_bit(++busy_launches_)) {
+    // If the original is not loaded either, the program would wait here as long as it takes.
+    original_function(kernel_);
+    if (context.is_idle_within(may_wait ? kLongestWaitToLoad : std::chrono::seconds(0)).value_or(!stand_in)) {
+      busy_launches_ = 0;
+      return can_tailor ? tailored_copy(context, launch, limits) : general_copy(context);
+    }
   }
-  if (is_last_hope) {
-    report_unchecked(kernel_, {"the device stayed busy for 20 seconds, and loading its checks would have had to wait",
-                               "call cudaFuncGetAttributes for it before the launch of a kernel that waits for it"});
-  }
-  return stand_in.value_or(Copy{});
+  if (stand_in) return *stand_in;
+  report_unchecked({fmt::format("the device stayed busy for {} seconds, and loading its checks would have had to wait",
+                                kLongestWaitToLoad.count()),
+                    "call cudaFuncGetAttributes for it just before the launch of the kernel that waits for it"});
+  return {};
 }
 
 CheckedKernel::Variant* CheckedKernel::fitting(CheckedContext& context, const Launch& launch,

@@ -11,14 +11,16 @@ class CheckedKernel : public std::enable_shared_from_this<CheckedKernel> {
   struct Copy {
     CUfunction function = nullptr;  // null if the original is to run
     std::size_t limit_count = 0;
+    std::shared_ptr<const Uncheckable> problem;  // why there is no function, unless none is wanted
   };
 
   CheckedKernel(const Kernel& kernel, CheckedCode& code) : kernel_(kernel), code_(code) {}
 
   const Kernel& original() const { return kernel_; }
   bool is_shared() const { return code_.is_shared(kernel_.seen.name); }
-  // It has no copy yet.
-  bool is_new();
+  // Publishes the kernel again, as one that ran without checks.
+  void report_unchecked(const Uncheckable& problem);
+
   // The best copy for a launch that runs now, and its limits. It loads one only if the device comes to rest.
   Copy copy_to_run(CheckedContext& context, const Launch& launch, bool can_tailor, ptx::protocol::Bounds* limits);
 
@@ -26,7 +28,9 @@ class CheckedKernel : public std::enable_shared_from_this<CheckedKernel> {
   Copy general_copy(CheckedContext& context);
   // Fills in `limits`, if the copy takes any.
   Copy tailored_copy(CheckedContext& context, const Launch& launch, ptx::protocol::Bounds* limits);
-  // The same, but it loads nothing, as that waits for the device. Nothing if none of the copies fits.
+
+  // These two give nothing if the copy would have to be loaded.
+  std::optional<Copy> loaded_general_copy(CheckedContext& context);
   std::optional<Copy> loaded_tailored_copy(CheckedContext& context, const Launch& launch,
                                            ptx::protocol::Bounds* limits);
 
@@ -34,15 +38,16 @@ class CheckedKernel : public std::enable_shared_from_this<CheckedKernel> {
   struct Loaded {
     CUfunction function = nullptr;
     std::uint64_t attributes_seen = 0;
+    std::shared_ptr<const Uncheckable> problem;
   };
   struct Variant {
     std::optional<ptx::Tailoring> tailoring;
     std::shared_ptr<LoadedPart> part;  // null if the original is to run
+    std::shared_ptr<const Uncheckable> problem;
     std::span<const ptx::Limit> limits;
     std::map<std::uint64_t, Loaded> loaded;  // by context
   };
 
-  std::optional<Copy> loaded_general_copy(CheckedContext& context);
   std::optional<Copy> if_loaded(Variant* variant, CheckedContext& context);
   Variant make_variant(const std::optional<ptx::Tailoring>& tailoring) const;
   Variant* fitting(CheckedContext& context, const Launch& launch, ptx::protocol::Bounds* limits);
@@ -54,10 +59,9 @@ class CheckedKernel : public std::enable_shared_from_this<CheckedKernel> {
   std::optional<Variant> general_;
   std::vector<Variant> tailored_;
   std::atomic<std::uint64_t> busy_launches_ = 0;  // that could not load the copy which they wanted
+  std::atomic<bool> ran_unchecked_ = false;
 };
 
-// Publishes the kernel again, as one that ran without checks.
-void report_unchecked(const Kernel& kernel, const Uncheckable& problem);
 // Makes each copy take its original's attributes again before it next runs.
 void note_attribute_change();
 bool any_copy_loaded();

@@ -31,6 +31,11 @@ void load_tailored_copy(CheckedKernel& kernel, const Launch& launch, CheckedCont
   if (!kernel.is_shared()) kernel.tailored_copy(context, launch, limits.data());
 }
 
+CUresult run_original(const DriverCall& call, const CheckedKernel::Copy& missing) {
+  if (missing.problem != nullptr) call.kernel->checked->report_unchecked(*missing.problem);
+  return call.forward();
+}
+
 CUresult launch_directly(const DriverCall& call, const Launch& launch, CheckedContext& context) {
   const Places places = call.hook.name == "cuLaunchKernelEx" ? Places{1, 2} : Places{0, 9};
   auto* const* given = call.argument<void* const*>(places.values);
@@ -40,7 +45,7 @@ CUresult launch_directly(const DriverCall& call, const Launch& launch, CheckedCo
   const CheckedKernel::Copy copy = call.record->captured || kernel.is_shared()
                                        ? kernel.general_copy(context)
                                        : kernel.copy_to_run(context, launch, given != nullptr, limits.data());
-  if (copy.function == nullptr) return call.forward();
+  if (copy.function == nullptr) return run_original(call, copy);
 
   DriverCall swapped{call.hook, call.arguments};
   swapped.arguments[places.function] = reinterpret_cast<RawArgument>(copy.function);
@@ -58,21 +63,14 @@ CUresult launch_directly(const DriverCall& call, const Launch& launch, CheckedCo
   }
   const CUresult original = call.forward();
   if (original == CUDA_SUCCESS) {
-    report_unchecked(*call.kernel, {"with checks it does not fit this launch"});
+    kernel.report_unchecked({"with checks it does not fit this launch"});
   }
   return original;
 }
 
-// The parameters are the call's last argument.
-std::size_t node_argument(const DriverHook& hook) {
-  if (hook.name == "cuGraphAddKernelNode") return 4;
-  if (hook.name == "cuGraphAddNode") return hook.name == hook.symbol ? 4 : 5;
-  return hook.name.starts_with("cuGraphExec") ? 2 : 1;
-}
-
 CUresult set_node(const DriverCall& call, CheckedContext& context) {
   const CheckedKernel::Copy copy = call.kernel->checked->general_copy(context);
-  if (copy.function == nullptr) return call.forward();
+  if (copy.function == nullptr) return run_original(call, copy);
   const std::size_t index = node_argument(call.hook);
   DriverCall swapped{call.hook, call.arguments};
   const auto forward = [&](auto& parameters, auto& kernel) {
@@ -112,6 +110,12 @@ CUresult get_variable(DriverCall& call) {
 }
 
 }  // namespace
+
+std::size_t node_argument(const DriverHook& hook) {
+  if (hook.name == "cuGraphAddKernelNode") return 4;
+  if (hook.name == "cuGraphAddNode") return hook.name == hook.symbol ? 4 : 5;
+  return hook.name.starts_with("cuGraphExec") ? 2 : 1;
+}
 
 CUresult run_launch(DriverCall& call, const Launch& launch) {
   const Kernel* kernel = call.kernel;

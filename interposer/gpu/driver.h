@@ -20,3 +20,13 @@ void* driver_symbol(const char* name);
         reinterpret_cast<decltype(&(function))>(::cuvet::gpu::driver_symbol(CUVET_SYMBOL(function))); \
     return real;                                                                                      \
   }())
+
+namespace cuvet::gpu {
+
+inline CUdevice current_device() {
+  CUdevice device = 0;
+  CUVET_DRIVER(cuCtxGetDevice)(&device);
+  return device;
+}
+
+}  // namespace cuvet::gpu

@@ -2,6 +2,7 @@
 
 #include "interposer/calls/describe.h"
 #include "interposer/calls/error_names.h"
+#include "interposer/gpu/captures.h"
 #include "interposer/gpu/checked_driver.h"
 #include "interposer/gpu/driver.h"
 #include "interposer/gpu/kernel_trace.h"

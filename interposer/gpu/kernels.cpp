@@ -88,12 +88,6 @@ Kernel* identify(const void* handle) {
   return nullptr;
 }
 
-CUdevice current_device() {
-  CUdevice device = 0;
-  CUVET_DRIVER(cuCtxGetDevice)(&device);
-  return device;
-}
-
 void read_limits(const Kernel& kernel, KernelSeen& seen) {
   const CUdevice device = current_device();
   const auto attribute = [&](CUfunction_attribute which) {
@@ -214,10 +208,11 @@ void note_function_of_kernel(const void* function, const void* kernel) {
 
 std::shared_ptr<Module> module_of(const void* handle) { return find_in(registry().modules, handle); }
 
-std::vector<const void*> handles_of_own_kernel(const void* handle) {
+std::vector<std::shared_ptr<Kernel>> forms_of_own_kernel(const void* handle) {
   const std::shared_ptr<Kernel> kernel = find_in(registry().kernels, handle);
   if (kernel == nullptr || kernel->module == nullptr || kernel->module->library_code) return {};
-  return kernel->parent != nullptr ? std::vector{handle, kernel->parent} : std::vector{handle};
+  const std::shared_ptr<Kernel> parent = find_in(registry().kernels, kernel->parent);
+  return parent != nullptr ? std::vector{kernel, parent} : std::vector{kernel};
 }
 
 Kernel* kernel_for_launch(const void* handle, Address caller) {

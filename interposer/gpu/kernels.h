@@ -54,8 +54,8 @@ void note_function_of_kernel(const void* function, const void* kernel);
 // Null if no hook saw it being loaded.
 std::shared_ptr<Module> module_of(const void* handle);
 
-// The handles by which the program may launch it; none if it is a library's.
-std::vector<const void*> handles_of_own_kernel(const void* handle);
+// It, and the CUkernel that it was got from; none if it is a library's.
+std::vector<std::shared_ptr<Kernel>> forms_of_own_kernel(const void* handle);
 // Publishes the kernel and its module the first time. Null if the driver does not know the handle.
 Kernel* kernel_for_launch(const void* handle, Address caller);
 // Its arguments from either form that a launch gives them in, laid out as its parameters are.

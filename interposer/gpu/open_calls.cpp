@@ -3,6 +3,7 @@
 #include "interposer/calls/describe.h"
 #include "interposer/calls/event_recorder.h"
 #include "interposer/gpu/callbacks.h"
+#include "interposer/gpu/captures.h"
 #include "interposer/gpu/driver.h"
 #include "interposer/gpu/kernel_trace.h"
 #include "interposer/gpu/tracing.h"
@@ -27,7 +28,6 @@ struct RuntimeCall {
 constinit thread_local RuntimeCall* runtime_call_slot = nullptr;
 constinit thread_local unsigned runtime_depth = 0;
 constinit thread_local const OpenDriverCall* open_driver_call = nullptr;
-std::atomic<bool> capture_began;
 
 RuntimeCall& runtime_call() {
   static const pthread_key_t owner = [] {
@@ -189,8 +189,5 @@ void note_current_context() {
   CUVET_DRIVER(cuCtxGetCurrent)(&context);
   this_thread.context = reinterpret_cast<std::uint64_t>(context);
 }
-
-void note_capture() { capture_began = true; }
-bool any_capture_began() { return capture_began.load(std::memory_order_relaxed); }
 
 }  // namespace cuvet::gpu

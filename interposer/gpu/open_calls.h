@@ -45,7 +45,5 @@ Address caller_of(const DriverCall& call);
 void record_finished(const DriverCall& call, CallRecord record);
 
 void note_current_context();
-void note_capture();
-bool any_capture_began();
 
 }  // namespace cuvet::gpu

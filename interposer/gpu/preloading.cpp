@@ -1,6 +1,6 @@
 #include "interposer/gpu/preloading.h"
 
-#include <utility>
+#include <map>
 
 #include "interposer/gpu/checked_kernel.h"
 #include "interposer/gpu/hook_rows.h"
@@ -12,17 +12,19 @@ namespace {
 
 struct Asked {
   std::mutex mutex;
-  std::vector<std::weak_ptr<CheckedKernel>> kernels;
+  std::multimap<std::uint64_t, std::weak_ptr<Kernel>> by_context;
 };
 std::atomic<bool> any_asked;
 
 void note_load(DriverCall& call, const void* handle) {
-  for (const void* each : handles_of_own_kernel(handle)) {
-    const Kernel* kernel = kernel_for_launch(each, caller_of(call));
-    if (kernel == nullptr || kernel->checked == nullptr || !kernel->checked->is_new()) continue;
+  const std::shared_ptr<CheckedContext> context = CheckedContext::current();
+  if (context == nullptr) return;
+  for (const std::shared_ptr<Kernel>& kernel : forms_of_own_kernel(handle)) {
+    kernel_for_launch(kernel->handle, caller_of(call));
+    if (kernel->checked == nullptr || kernel->checked->loaded_general_copy(*context)) continue;
     auto& asked = immortal<Asked>();
     const std::lock_guard lock(asked.mutex);
-    asked.kernels.push_back(kernel->checked);
+    asked.by_context.emplace(context->id(), kernel);
     any_asked = true;
   }
 }
@@ -39,14 +41,14 @@ void load_asked_kernels(CheckedContext& context, const Kernel& next) {
   // Held throughout, as no other thread's kernel may start waiting before these are loaded.
   auto& asked = immortal<Asked>();
   const std::lock_guard lock(asked.mutex);
-  for (const std::weak_ptr<CheckedKernel>& each : std::exchange(asked.kernels, {})) {
-    const std::shared_ptr<CheckedKernel> kernel = each.lock();
-    if (kernel == nullptr) continue;
-    const Kernel& original = kernel->original();
-    const bool is_next = original.module == next.module && original.seen.name == next.seen.name;
-    if (!is_next && kernel->is_new()) kernel->general_copy(context);
+  std::optional<bool> can_load;
+  while (const auto entry = asked.by_context.extract(context.id())) {
+    const std::shared_ptr<Kernel> kernel = entry.mapped().lock();
+    if (kernel == nullptr || (kernel->module == next.module && kernel->seen.name == next.seen.name)) continue;
+    if (!can_load) can_load = context.is_idle_within(kLongestWaitToLoad).value_or(true);
+    if (*can_load) kernel->checked->general_copy(context);
   }
-  any_asked = false;
+  any_asked = !asked.by_context.empty();
 }
 
 CUVET_HOOK(cuFuncGetAttribute, note_question)

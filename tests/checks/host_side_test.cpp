@@ -138,6 +138,19 @@ TEST(Parts, KeepTogetherOnlyTheKernelsThatShareVariables) {
   EXPECT_THAT(parts.own_part("prints", 0, {}).texts[0], AllOf(HasSubstr("$str"), Not(HasSubstr("counter"))));
 }
 
+TEST(Parts, StayTheSameWhenTheirSourceMoves) {
+  const Policy policy;
+  const auto at_line = [&](const std::string& line) {
+    const std::string text =
+        ".version 8.0\n.target sm_90\n.address_size 64\n.file 1 \"a.cu\"\n.entry k(.param .u64 p) {\n.reg .b64 %p;\n"
+        ".loc 1 " +
+        line + " 1\nld.param.u64 %p, [p];\nst.global.u64 [%p], %p;\n}";
+    return checks::ProgramParts(policy, {ptx::parse(text)}, {}).own_part("k", 0, {});
+  };
+  EXPECT_EQ(at_line("7").texts, at_line("9").texts);
+  EXPECT_EQ(at_line("9").checks.at(0).sites.at(0).line, 9);
+}
+
 TEST(Registers, LeaveRoomForEveryBlockThatTheOriginalFits) {
   const ptx::Module module = ptx::parse(kModule);
   const auto limit = [&](const char* kernel, std::uint32_t original, std::uint32_t threads) {

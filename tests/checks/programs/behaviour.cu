@@ -131,7 +131,7 @@ static void replay_ten_times(cudaGraphExec_t runnable) {
 static void edit_replayed_graphs() {
   int *first = zeroed<int>(), *second = zeroed<int>();
   cudaGraph_t graph = adding_one_to(first), other = adding_one_to(second);
-  cudaGraphExec_t edited, updated, orphan;
+  cudaGraphExec_t edited, updated, orphan, pruned;
   for (cudaGraphExec_t* runnable : {&edited, &updated, &orphan}) OK(cudaGraphInstantiate(runnable, graph));
   replay_ten_times(edited);
   replay_ten_times(updated);
@@ -146,13 +146,17 @@ static void edit_replayed_graphs() {
   OK(cudaGraphExecUpdate(updated, other, &outcome));
   OK(cudaGraphKernelNodeSetParams(node, &parameters));
   OK(cudaGraphDestroy(graph));
+  OK(cudaGraphInstantiate(&pruned, other));
+  replay_ten_times(pruned);
+  OK(cudaGraphGetNodes(other, &node, &count));
+  OK(cudaGraphDestroyNode(node));
   OK(cudaGraphDestroy(other));
-  for (cudaGraphExec_t runnable : {edited, updated, orphan}) {
+  for (cudaGraphExec_t runnable : {edited, updated, orphan, pruned}) {
     replay_ten_times(runnable);
     OK(cudaGraphExecDestroy(runnable));
   }
   EXPECT_EQ(read(first), 30);
-  EXPECT_EQ(read(second), 20);
+  EXPECT_EQ(read(second), 40);
   OK(cudaFree(first));
   OK(cudaFree(second));
 }

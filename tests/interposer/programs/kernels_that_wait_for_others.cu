@@ -15,9 +15,15 @@ int main() {
   cudaStream_t consuming, producing;
   cudaFuncAttributes attributes;
   cudaMalloc(&flags, 2 * sizeof(int));
-  cudaMemset(flags, 0, 2 * sizeof(int));
   cudaStreamCreateWithFlags(&consuming, cudaStreamNonBlocking);
   cudaStreamCreateWithFlags(&producing, cudaStreamNonBlocking);
+  // Neither a finished capture nor a warm-up with another shape makes a difference.
+  cudaGraph_t graph;
+  cudaStreamBeginCapture(producing, cudaStreamCaptureModeGlobal);
+  cudaStreamEndCapture(producing, &graph);
+  cudaGraphDestroy(graph);
+  produce<<<1, 32>>>(flags);
+  cudaMemset(flags, 0, 2 * sizeof(int));
   cudaFuncGetAttributes(&attributes, consume);
   cudaFuncGetAttributes(&attributes, produce);
   cudaDeviceSynchronize();

@@ -3,7 +3,7 @@
 
 #include <cstdio>
 
-constexpr int kSide = 63;
+constexpr int kSide = 64;
 
 __global__ void write_triangle(float* matrix) {
   if (threadIdx.x <= blockIdx.x) matrix[blockIdx.x * kSide + threadIdx.x] = 1;

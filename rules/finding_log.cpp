@@ -7,8 +7,8 @@ namespace {
 
 constexpr std::size_t kMostRelated = 12;
 constexpr std::size_t kMostNotes = 8;
-// Keeps the numbers of stacks without lines apart from those of lines.
-constexpr std::uint64_t kNoLine = std::uint64_t{1} << 32;
+// These keep the numbers of lines, of stacks without lines and of call sites apart.
+constexpr std::uint64_t kNoLine = std::uint64_t{1} << 32, kCallSite = std::uint64_t{1} << 60;
 
 }  // namespace
 
@@ -16,7 +16,11 @@ std::uint64_t FindingLog::line_of(StackId stack) {
   auto [found, added] = stack_lines_.try_emplace(stack, kNoLine + stack);
   if (added) {
     const Location location = program_.locate(stack);
-    if (location.line != 0) found->second = line_of(location);
+    if (location.line != 0) {
+      found->second = line_of(location);
+    } else if (const Address site = program_.call_site(stack)) {
+      found->second = kCallSite + site;
+    }
   }
   return found->second;
 }

@@ -89,6 +89,8 @@ class ProgramInfo {
   virtual const std::vector<Location>& frames(StackId stack) = 0;
   // The innermost frame in the user's own code; failing that, the best that there is.
   virtual Location locate(StackId stack) = 0;
+  // Where that frame's call returns to, which stands in for a missing line; 0 if it is not known to be the user's.
+  virtual Address call_site(StackId stack) = 0;
   // Whether the CUDA call was made by a vendor's library or a Python package, and not by the user's program.
   virtual bool made_by_library(StackId stack) = 0;
   // Whose source file this is. For a kernel's line, which comes from PTX and has no stack.

@@ -100,10 +100,12 @@ class ShallowCopy : public Rule {
     const Key key = key_of(place.stack);
     // The matrix goes up and comes down by the same mistake.
     const Key by_size{0, table.span(), table.first_word.size};
-    Finding* finding = repeat(key);
-    if (finding == nullptr && (finding = find(by_size)) != nullptr)
+    if (Finding* known = repeat(key)) return *known;
+    Finding* finding = find(by_size);
+    if (finding != nullptr) {
       relate(*finding, "the same is done here", place.stack);
-    if (finding != nullptr) return *finding;
+      return *finding;
+    }
     finding = &report(key, place,
                       fmt::format("{} takes {} for a flat matrix, but it holds only pointers to the rows", place.api,
                                   code(name, fmt::format("its {}", table.role()))));

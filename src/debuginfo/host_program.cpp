@@ -193,6 +193,14 @@ Location HostProgram::locate(StackId stack) {
   return {};
 }
 
+Address HostProgram::call_site(StackId stack) {
+  Site& site = state_->sites[stack];
+  const Frame* frame = site.first_of(Owner::User);
+  if (frame == nullptr || frame->symbol.empty() || frame->index == Frame::kNotOnStack) return 0;
+  const CodeAddress& place = site.stack.returns[frame->index];
+  return place.bias + place.address;
+}
+
 bool HostProgram::made_by_library(StackId stack) {
   Site& site = state_->sites[stack];
   // The objects alone often decide, which spares reading a large library's symbols.

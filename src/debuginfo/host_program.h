@@ -43,6 +43,7 @@ class HostProgram : public ProgramInfo {
 
   const std::vector<Location>& frames(StackId stack) override;
   Location locate(StackId stack) override;
+  Address call_site(StackId stack) override;
   bool made_by_library(StackId stack) override;
   Owner owner_of(const std::string& file) override;
   Use result_use(CallId call, StackId stack) override;

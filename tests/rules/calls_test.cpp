@@ -242,6 +242,15 @@ std::string judge_printf(const std::string& format, std::string_view arguments) 
   return s.finish().empty() ? "fine" : "error";
 }
 
+TEST(PrintfFormat, DoesNotTakeALoadedValueForAnInteger) {
+  Script s;
+  const KernelId kernel = s.kernel({"double*"});
+  s.kernels.summaries[kernel].printf_calls = {{.formats = {"%d"}, .arguments = {{0, 8, ValueKind::Unknown}}}};
+  s.launch(kernel, {kNull});
+  s.finish();
+  EXPECT_THAT(s.first().fix, HasSubstr("%f (for a double)"));
+}
+
 TEST(PrintfFormat, FollowsTheLayoutOfTheArguments) {
   const std::tuple<std::string, std::string, std::string> calls[] = {{"%f x %f at %f", "iid", "error"},
                                                                      {"%u to %u", "ll", "error"},

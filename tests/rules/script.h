@@ -20,6 +20,7 @@ class FakeProgram : public ProgramInfo {
 
   const std::vector<Location>& frames(StackId stack) override;
   Location locate(StackId stack) override { return frames(stack).back(); }
+  Address call_site(StackId) override { return 0; }
   Owner owner_of(const std::string&) override { return Owner::User; }
   bool made_by_library(StackId stack) override { return library_lines.contains(stack); }
   Use result_use(CallId, StackId stack) override { return checked_lines.contains(stack) ? Use::Used : Use::Discarded; }

@@ -487,6 +487,15 @@ SHAPE(indices_set_to_two, "memset-as-int") {
   cudaMemset(from, 2, 64 * sizeof(int));
   gather<<<1, 64>>>(zeroed(64), zeroed(64), from);
 }
+__attribute__((noinline)) static void double_ones() {
+  float* x = on_device<float>(N * sizeof(float));
+  cudaMemset(x, 1, N * sizeof(float));
+  twice<<<2, 64>>>(x, N);
+}
+SHAPE(one_memset_called_from_two_places, "memset-as-int") {
+  double_ones();
+  double_ones();
+}
 SHAPE(flags_added_up, "memset-as-int") {
   std::vector<int> host(64);
   cudaMemcpy(host.data(), flags_of_even_numbers(), 64 * sizeof(int), kDown);

@@ -20,6 +20,12 @@ __device__ __forceinline__ volatile T* at(uint64_t address) {
   return reinterpret_cast<volatile T*>(address);
 }
 
+// Of shared, local or constant memory. In a module with no constant bank, __isGlobal puts that window at null.
+__device__ __forceinline__ bool is_in_window(uint64_t address) {
+  constexpr uint64_t kLowestWindow = 1 << 24;
+  return address >= kLowestWindow && !__isGlobal(reinterpret_cast<void*>(address));
+}
+
 __device__ __forceinline__ volatile Control* control() { return at<Control>(__cuvet_binding.control); }
 
 __device__ __forceinline__ volatile Slot* slot_of(uint32_t site, uint32_t shape) {
@@ -147,7 +153,7 @@ __device__ __forceinline__ bool is_plainly_valid(uint64_t address, uint64_t orig
   if (!is_aligned(address, shape)) return false;
   if (!(shape & kChecksBounds)) return true;
   if (shape & kFixedExtent) return address - origin < size && address - origin + (shape & kWidthMask) <= size;
-  if (!__isGlobal(reinterpret_cast<void*>(address))) return true;
+  if (is_in_window(address)) return true;
   const volatile Bounds* target = look_up(address);
   if (!holds(target, address, shape)) return false;
   const uint64_t source = look_up(origin)->begin;
@@ -158,7 +164,7 @@ __device__ __forceinline__ bool is_plainly_valid(uint64_t address, uint64_t orig
 // One word may equal the pattern by chance, unless it is a float; two in one sector do not.
 __device__ __forceinline__ bool holds_pattern(uint64_t address, uint32_t shape) {
   constexpr uint64_t kSector = 32;
-  if (!__isGlobal(reinterpret_cast<void*>(address))) return false;
+  if (is_in_window(address)) return false;
   const volatile uint32_t* own = at<uint32_t>(address & ~uint64_t{3});
   if (own[0] != kPattern) return false;
   if (shape & kFloatValue) return true;

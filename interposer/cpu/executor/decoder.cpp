@@ -254,7 +254,8 @@ unsigned Decoder::take_vector_size() {
 }
 
 Value Decoder::new_register(Width width, bool is_temporary) {
-  draft_.registers.push_back({width, is_temporary});
+  // Of push_back here, GCC 13 gives a false -Wstringop-overflow.
+  draft_.registers.emplace_back() = {width, is_temporary};
   return {Value::Kind::Register, width, draft_.registers.size() - 1};
 }
 

@@ -41,14 +41,15 @@ bool is_selected(const Policy& policy, const std::string& kernel) {
 CheckedModule::CheckedModule(const Policy& policy, std::vector<ptx::Module> originals,
                              const std::optional<ptx::Tailoring>& tailoring) {
   for (ptx::Module& module : originals) {
-    checks.push_back(
-        ptx::add_checks(module, {.bounds = policy.check_bounds,
-                                 .alignment = policy.check_alignment,
-                                 .initialization = policy.check_initialization,
-                                 .selects = [&](const std::string& name) { return is_selected(policy, name); },
-                                 .is_linked = originals.size() > 1,
-                                 .unit = static_cast<std::uint32_t>(units.size()),
-                                 .tailoring = tailoring}));
+    checks.push_back(ptx::add_checks(
+        module,
+        {.bounds = policy.check_bounds,
+         .alignment = policy.check_alignment,
+         .initialization = policy.check_initialization,
+         .selects = [&](const std::string& name) { return is_selected(policy, ptx::without_twin_suffix(name)); },
+         .is_linked = originals.size() > 1,
+         .unit = static_cast<std::uint32_t>(units.size()),
+         .tailoring = tailoring}));
     units.push_back(std::make_shared<const ptx::Module>(std::move(module)));
   }
 }

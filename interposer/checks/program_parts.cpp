@@ -119,6 +119,18 @@ ProgramParts::ProgramParts(const Policy& policy, std::vector<ptx::Module> units,
       }
     }
   }
+  if (!is_whole_) choose_twins();
+}
+
+// They are compiled whether or not they are launched, so there are only so many.
+void ProgramParts::choose_twins() {
+  std::size_t instructions_left = 4000;
+  for (const ptx::Function& kernel : units_[0].functions) {
+    if (!is_shared(kernel.name) || !is_selected(policy_, kernel.name) || kernel.body.size() > instructions_left)
+      continue;
+    instructions_left -= kernel.body.size();
+    twinned_kernels_.insert(kernel.name);
+  }
 }
 
 bool ProgramParts::needs_shared_part() const {
@@ -136,7 +148,13 @@ Part ProgramParts::shared_part() const {
   for (std::size_t index = 0; index < module.functions.size(); ++index) {
     kept.functions[index] = !module.functions[index].is_kernel || is_shared(module.functions[index].name);
   }
-  return rewrite({ptx::extract(module, kept)}, registers_, {});
+  ptx::Module part = ptx::extract(module, kept);
+  for (const std::string& kernel : twinned_kernels_) {
+    ptx::Function twin = part.functions[part.find_function(kernel)];
+    twin.name += ptx::kTwinSuffix;
+    part.functions.push_back(std::move(twin));
+  }
+  return rewrite({std::move(part)}, registers_, {});
 }
 
 Part ProgramParts::own_part(const std::string& kernel, std::uint32_t registers,
@@ -158,7 +176,7 @@ Part ProgramParts::rewrite(std::vector<ptx::Module> units, const std::map<std::s
       align_for_wide_loads(function.variables);
       has_functions |= function.is_defined && !function.is_kernel;
       if (!function.is_kernel || !function.is_defined) continue;
-      const auto known = registers.find(function.name);
+      const auto known = registers.find(ptx::without_twin_suffix(function.name));
       if (function.directive("maxnreg") == nullptr) {
         const std::uint32_t limit =
             register_limit(module, function, known != registers.end() ? known->second : 0, threads);

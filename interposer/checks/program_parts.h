@@ -24,6 +24,8 @@ class ProgramParts {
   ProgramParts(const Policy& policy, std::vector<ptx::Module> units, std::map<std::string, std::uint32_t> registers);
 
   bool is_shared(const std::string& kernel) const { return is_whole_ || shared_kernels_.contains(kernel); }
+  // Whether the shared part also has it with limits for a parameter, under the name with ptx::kTwinSuffix.
+  bool has_twin(const std::string& kernel) const { return twinned_kernels_.contains(kernel); }
   // Whether the shared part has a kernel to check. If so, it replaces the program's variables too.
   bool needs_shared_part() const;
 
@@ -33,6 +35,7 @@ class ProgramParts {
                 const std::optional<ptx::Tailoring>& tailoring) const;
 
  private:
+  void choose_twins();
   Part rewrite(std::vector<ptx::Module> units, const std::map<std::string, std::uint32_t>& registers,
                const std::optional<ptx::Tailoring>& tailoring) const;
 
@@ -40,7 +43,7 @@ class ProgramParts {
   std::vector<ptx::Module> units_;
   std::map<std::string, std::uint32_t> registers_;
   bool is_whole_ = false;  // it cannot be split
-  std::set<std::string> shared_kernels_;
+  std::set<std::string> shared_kernels_, twinned_kernels_;
 };
 
 // The most registers that a checked kernel may use and still launch wherever the original did, with nearly as many

@@ -45,9 +45,10 @@ class CheckedCode {
 
   // Throws Uncheckable if it is known already that the kernel cannot be checked.
   void expect_checkable(const std::string& kernel);
-  // The part that has the kernel; null if it needs none. A shared part is not tailored. Throws Uncheckable.
+  // The part that has the kernel; null if it needs none. A shared part ignores the tailoring. Throws Uncheckable.
   std::shared_ptr<LoadedPart> part_for(const KernelSeen& kernel, const std::optional<ptx::Tailoring>& tailoring);
   bool is_shared(const std::string& kernel) const { return parts_ && parts_->is_shared(kernel); }
+  bool has_twin(const std::string& kernel) const { return parts_ && parts_->has_twin(kernel); }
   // The library whose variables stand in for the module's, or null.
   CUlibrary variables();
 

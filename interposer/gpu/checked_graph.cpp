@@ -124,7 +124,7 @@ std::optional<Node> tailorable(CUgraphNode handle, const CheckedContext& context
   CUDA_KERNEL_NODE_PARAMS& general = node.general;
   if (CUVET_DRIVER(cuGraphKernelNodeGetParams)(handle, &general) != CUDA_SUCCESS) return std::nullopt;
   const std::shared_ptr<CheckedKernel> kernel = kernel_of_copy(general.func, context);
-  if (kernel == nullptr || kernel->is_shared()) return std::nullopt;
+  if (kernel == nullptr || !kernel->can_be_tailored()) return std::nullopt;
   // Device code may change such a node's arguments.
   CUkernelNodeAttrValue value{};
   CUVET_DRIVER(cuGraphKernelNodeGetAttribute)(handle, CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE, &value);

@@ -103,10 +103,11 @@ void show_original(CUDA_KERNEL_NODE_PARAMS& node) {
 }
 
 CheckedKernel::Variant CheckedKernel::make_variant(const std::optional<ptx::Tailoring>& tailoring) const {
-  Variant variant{tailoring};
+  Variant variant{tailoring, kernel_.seen.name};
+  if (tailoring && is_shared_) variant.name += ptx::kTwinSuffix;
   try {
     variant.part = code_.part_for(kernel_.seen, tailoring);
-    if (variant.part != nullptr) variant.limits = variant.part->limits_of(kernel_.seen.name);
+    if (variant.part != nullptr) variant.limits = variant.part->limits_of(variant.name);
   } catch (const Uncheckable& problem) {
     variant.problem = std::make_shared<Uncheckable>(problem);
   }
@@ -119,8 +120,8 @@ CheckedKernel::Copy CheckedKernel::ready(Variant& variant, CheckedContext& conte
   Loaded& loaded = entry->second;
   if (is_new) {
     try {
-      loaded.function = variant.part->function(context, kernel_.seen.name);
-      context.checks().name_kernel(kernel_.seen.name, kernel_.seen.id);
+      loaded.function = variant.part->function(context, variant.name);
+      context.checks().name_kernel(variant.name, kernel_.seen.id);
       remember_original(*this, loaded.function, context);
     } catch (const Uncheckable& problem) {
       loaded.function = nullptr;
@@ -155,8 +156,11 @@ CheckedKernel::Copy CheckedKernel::copy_to_run(CheckedContext& context, const La
   const std::optional<Copy> best =
       can_tailor ? loaded_tailored_copy(context, launch, limits) : loaded_general_copy(context);
   if (best) return *best;
-  if (kernel_.seen.status == KernelStatus::Filtered || is_refused(kernel_, launch)) return {};
+  if (is_refused(kernel_, launch) || (kernel_.seen.status == KernelStatus::Filtered && !is_shared_)) return {};
+  const auto load = [&] { return can_tailor ? tailored_copy(context, launch, limits) : general_copy(context); };
   const std::optional<Copy> stand_in = loaded_general_copy(context);
+  // The original does not see the variables of a shared part, so it cannot stand in, whatever the wait.
+  if (is_shared_ && !stand_in) return load();
   // With something to fall back on it does not wait, and asks the device ever less.
   const bool may_wait = !stand_in && !ran_unchecked_;
   if (may_wait || std::has_single_bit(++busy_launches_)) {
@@ -164,7 +168,7 @@ CheckedKernel::Copy CheckedKernel::copy_to_run(CheckedContext& context, const La
     original_function(kernel_);
     if (context.is_idle_within(may_wait ? kLongestWaitToLoad : std::chrono::seconds(0)).value_or(!stand_in)) {
       busy_launches_ = 0;
-      return can_tailor ? tailored_copy(context, launch, limits) : general_copy(context);
+      return load();
     }
   }
   if (stand_in) return *stand_in;
@@ -199,7 +203,7 @@ CheckedKernel::Copy CheckedKernel::tailored_copy(CheckedContext& context, const 
   Variant* variant = fitting(context, launch, limits);
   for (; variant == nullptr; variant = fitting(context, launch, limits)) {
     if (is_refused(kernel_, launch)) return {};
-    tailored_.push_back(make_variant(tailored_.size() < kMaxFitted
+    tailored_.push_back(make_variant(!is_shared_ && tailored_.size() < kMaxFitted
                                          ? ptx::Tailoring{block, context.checks().written_arguments(launch.arguments)}
                                          : ptx::Tailoring{}));
   }

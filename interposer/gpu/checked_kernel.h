@@ -14,10 +14,15 @@ class CheckedKernel : public std::enable_shared_from_this<CheckedKernel> {
     std::shared_ptr<const Uncheckable> problem;  // why there is no function, unless none is wanted
   };
 
-  CheckedKernel(const Kernel& kernel, CheckedCode& code) : kernel_(kernel), code_(code) {}
+  CheckedKernel(const Kernel& kernel, CheckedCode& code)
+      : kernel_(kernel),
+        code_(code),
+        is_shared_(code.is_shared(kernel.seen.name)),
+        can_be_tailored_(!is_shared_ || code.has_twin(kernel.seen.name)) {}
 
   const Kernel& original() const { return kernel_; }
-  bool is_shared() const { return code_.is_shared(kernel_.seen.name); }
+  bool is_shared() const { return is_shared_; }
+  bool can_be_tailored() const { return can_be_tailored_; }
   // Publishes the kernel again, as one that ran without checks.
   void report_unchecked(const Uncheckable& problem);
 
@@ -42,6 +47,7 @@ class CheckedKernel : public std::enable_shared_from_this<CheckedKernel> {
   };
   struct Variant {
     std::optional<ptx::Tailoring> tailoring;
+    std::string name;                  // of its function
     std::shared_ptr<LoadedPart> part;  // null if the original is to run
     std::shared_ptr<const Uncheckable> problem;
     std::span<const ptx::Limit> limits;
@@ -55,6 +61,7 @@ class CheckedKernel : public std::enable_shared_from_this<CheckedKernel> {
 
   const Kernel& kernel_;
   CheckedCode& code_;
+  const bool is_shared_, can_be_tailored_;
   std::mutex mutex_;
   std::optional<Variant> general_;
   std::vector<Variant> tailored_;

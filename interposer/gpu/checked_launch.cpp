@@ -28,7 +28,7 @@ std::span<const Word> argument_words() {
 // A replayed graph may want it, and then a load would add a wait.
 void load_tailored_copy(CheckedKernel& kernel, const Launch& launch, CheckedContext& context) {
   std::array<ptx::protocol::Bounds, ptx::kMaxLimits> limits;
-  if (!kernel.is_shared()) kernel.tailored_copy(context, launch, limits.data());
+  if (kernel.can_be_tailored()) kernel.tailored_copy(context, launch, limits.data());
 }
 
 CUresult run_original(const DriverCall& call, const CheckedKernel::Copy& missing) {
@@ -41,10 +41,10 @@ CUresult launch_directly(const DriverCall& call, const Launch& launch, CheckedCo
   auto* const* given = call.argument<void* const*>(places.values);
   CheckedKernel& kernel = *call.kernel->checked;
   std::array<ptx::protocol::Bounds, ptx::kMaxLimits> limits;
-  // The original cannot stand in for a shared part, whatever the wait.
-  const CheckedKernel::Copy copy = call.record->captured || kernel.is_shared()
+  const bool can_tailor = given != nullptr && kernel.can_be_tailored();
+  const CheckedKernel::Copy copy = call.record->captured
                                        ? kernel.general_copy(context)
-                                       : kernel.copy_to_run(context, launch, given != nullptr, limits.data());
+                                       : kernel.copy_to_run(context, launch, can_tailor, limits.data());
   if (copy.function == nullptr) return run_original(call, copy);
 
   DriverCall swapped{call.hook, call.arguments};

@@ -245,7 +245,9 @@ Checks add_checks(Module& module, const CheckOptions& options) {
     const bool is_exported = options.is_linked && !function.is_kernel && function.linkage != Linkage::Internal;
     if (!function.is_defined || (callers[index].empty() && !is_exported)) continue;
     checks.functions.push_back({function.name, std::move(callers[index])});
-    const std::vector<Step> steps = plan_checks(module, function, options, passed, support, checks);
+    CheckOptions own = options;
+    if (function.name.ends_with(kTwinSuffix)) own.tailoring.emplace();
+    const std::vector<Step> steps = plan_checks(module, function, own, passed, support, checks);
     const Flow flow(module, function);
     const std::vector<Region> regions = find_regions(flow, steps);
     if (!regions.empty())

@@ -19,6 +19,12 @@ struct Tailoring {
   std::vector<uint32_t> written_arguments;  // the offsets of pointers to memory that does not hold the pattern
 };
 
+// A kernel whose name ends in this is a twin of the one without it, and is tailored to fit every launch.
+constexpr std::string_view kTwinSuffix = "$twin";
+inline std::string without_twin_suffix(const std::string& kernel) {
+  return kernel.substr(0, kernel.size() - (kernel.ends_with(kTwinSuffix) ? kTwinSuffix.size() : 0));
+}
+
 struct CheckOptions {
   bool bounds = true;
   bool alignment = true;

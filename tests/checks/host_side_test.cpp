@@ -134,6 +134,8 @@ TEST(Parts, KeepTogetherOnlyTheKernelsThatShareVariables) {
   const checks::ProgramParts parts(policy, {ptx::parse(kModule)}, {});
   EXPECT_TRUE(parts.is_shared("counts"));
   EXPECT_FALSE(parts.is_shared("prints"));
+  EXPECT_TRUE(parts.has_twin("counts"));
+  EXPECT_THAT(parts.shared_part().texts[0], HasSubstr("counts$twin("));
   EXPECT_THAT(parts.shared_part().texts[0], AllOf(HasSubstr("counts"), Not(HasSubstr("prints"))));
   EXPECT_THAT(parts.own_part("prints", 0, {}).texts[0], AllOf(HasSubstr("$str"), Not(HasSubstr("counter"))));
 }

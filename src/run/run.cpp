@@ -134,7 +134,7 @@ class Run {
                                     *result_.abandoned_kernels.begin())});
     }
     if (result_.exit_code == 0 && cut_short) {
-      add_gap(result_, {"cuvet was interrupted, and ended processes that were still running in the background"});
+      add_gap(result_, {"cuvet was interrupted, and ended a process that was still using CUDA in the background"});
     }
     if (reception_.missed_someone()) {
       add_gap(result_, {"a process ran unchecked, as it could not reach cuvet; it may be in a network namespace of its "
@@ -146,7 +146,9 @@ class Run {
   }
 
   RunResult conclude() {
-    const bool cut_short = tree_.interrupted() && !tree_.all_gone();
+    admit();
+    retire_the_dead();
+    const bool cut_short = tree_.interrupted() && !processes_.empty();
     if (must_kill()) tree_.kill_all();
     while (admit()) retire_the_dead();
     retire_the_dead();

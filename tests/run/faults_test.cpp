@@ -176,7 +176,9 @@ TEST(Run, AProcessInAnotherNetworkNamespaceIsNoCleanPass) {
 }
 
 TEST(Run, AnInterruptThatEndsBackgroundWorkIsNoCleanPass) {
-  expect_gap_beside_a_checked_process("trap 'exit 0' TERM; sleep 60 & (kill $PPID); wait", "cuvet was interrupted");
+  expect_gap_beside_a_checked_process(
+      "trap 'exit 0' TERM; mkfifo ready; MODE=harmless_wait $0 >ready & read pid <ready; (kill $PPID); wait",
+      "cuvet was interrupted");
 }
 
 TEST(Run, WithoutATerminalASignalStillGivesTheReport) {

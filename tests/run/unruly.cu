@@ -157,6 +157,7 @@ int main(int, char** argv) {
   if (mode_is("handler-before")) install_handler();
   harmless_call();
   if (mode_is("harmless")) return 0;
+  if (mode_is("harmless_wait")) say_ready_and_wait();
   if (const char* way = std::getenv("WAY")) return start_bare(argv, way);
   if (mode_is("handler-after")) install_handler();
   if (mode_is("handler-before") || mode_is("handler-after")) return read_device_memory();

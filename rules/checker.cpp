@@ -153,10 +153,7 @@ class Dispatcher {
 
   void conclude(Call& call) {
     if (!violations_.empty() && (completes_violations(call) || ++calls_waited_ > kLongestWait)) gather_violations();
-    if (!gathered_.empty() && !(collects_results(call) && ++calls_waited_ <= kLongestWait &&
-                                std::any_of(gathered_.begin(), gathered_.end(), awaits_results))) {
-      explain_gathered();
-    }
+    if (!gathered_.empty() && !gathered_can_wait(call)) explain_gathered();
     if (is_sticky(call.result) && !run_.broken) {
       flush_violations();
       fault_cause_ = blame_kernel_fault(call);
@@ -215,6 +212,11 @@ class Dispatcher {
     for (const Violation& violation : violations_) gathered_.push_back(observed_access(run_, violation));
     violations_.clear();
     calls_waited_ = 0;
+  }
+
+  bool gathered_can_wait(const Call& call) {
+    return collects_results(call) && ++calls_waited_ <= kLongestWait &&
+           std::any_of(gathered_.begin(), gathered_.end(), awaits_results);
   }
 
   void explain_gathered() {

@@ -69,9 +69,10 @@ struct HostReads {
   std::uint64_t end = 0;            // how far the reads are seen to go, to within an element; 0 if none is seen
   bool open_ended = false;          // a loop or a library may take them further
   std::uint64_t compared_with = 0;  // the last constant
-  bool assigned = false;            // it goes on to write what it has read
+  bool assigned = false;            // it writes to the buffer too
   Location first;
-  std::uint64_t first_offset = 0, first_width = 0;
+  std::uint64_t first_offset = 0;
+  std::uint64_t first_width = 0;  // 0 for a vector, which may hold elements of any width
   // The first read is made on no condition, before anything that may wait for the device, and it is not polling.
   bool first_is_early = false;
 

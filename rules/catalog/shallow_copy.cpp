@@ -84,16 +84,24 @@ class ShallowCopy : public Rule {
       const auto table = tables_.extract(word.value.allocation);
       if (!table) continue;
       const auto& [place, from] = table.mapped();
-      // No pointer is a float, or fits a narrower number.
-      const Type* type = kernel_element(run_, launch.kernel, word.offset).type;
-      const bool is_number = type != nullptr && (type->kind == Type::Kind::Float ||
-                                                 (type->size == sizeof(int) && type->kind != Type::Kind::Struct));
-      if (!is_number || !use_of_argument(run_, launch, word.offset).reads || from.span() % from.first_word.size != 0)
-        continue;
+      if (!takes_as_numbers(launch, word) || from.span() % from.first_word.size != 0) continue;
       relate(describe_flat_copy(place, from, buffer_name_of(run_, place.call, from.pointer())),
              fmt::format("{} takes the pointers for numbers here", kernel_phrase(run_, launch.kernel)),
              call.place.stack);
     }
+  }
+
+  // No pointer is a float or an int. Unsigned words may be hashed, and any may be moved.
+  bool takes_as_numbers(const Launch& launch, const Word& word) {
+    const Type* type = kernel_element(run_, launch.kernel, word.offset).type;
+    if (type == nullptr) return false;
+    const auto& accesses = run_.kernels.summary(launch.kernel).accesses;
+    return std::any_of(accesses.begin(), accesses.end(), [&](const KernelAccess& access) {
+      const bool counts =
+          type->kind == Type::Kind::Signed && type->size == sizeof(int) && (access.uses & kUsedAsNumber) != 0;
+      return access.argument_offset == word.offset && access.access != Access::Write &&
+             (type->kind == Type::Kind::Float || counts);
+    });
   }
 
   Finding& describe_flat_copy(const Place& place, const Side& table, const std::string& name) {

@@ -55,9 +55,11 @@ class SymbolMisuse : public Rule {
       look_for_host_uses(call, *launch);
     }
     for (const Side& side : call.sides()) {
-      // The placeholder can serve as the host's copy.
-      std::erase_if(host_uses_,
-                    [&](const auto& use) { return side.pointer().address - use.first.address < use.first.size; });
+      // The placeholder can serve as the host's copy, and a program that fetches the variable knows the two apart.
+      std::erase_if(host_uses_, [&](const auto& use) {
+        return (side.region.named ? side.region.symbol : side.pointer()).address - use.first.address < use.first.size &&
+               (!side.region.named || !side.written);
+      });
     }
   }
 

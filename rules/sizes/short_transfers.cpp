@@ -269,7 +269,7 @@ bool ShortTransfers::judge_single_element(const Short& read, Allocation& allocat
   if (element.size != size || was_input || use_of_allocation(run_, launch->launch, allocation).write_end < read.whole)
     return false;
   const HostReads reads = run_.program.reads_after(read.place.call, host, host + read.whole);
-  if (reads.end > read.whole || reads.end + size < read.whole) return false;
+  if (reads.assigned || reads.end > read.whole || reads.end + size < read.whole) return false;
   const SizeMistake mistake{.kind = SizeMistake::Kind::OneElement,
                             .sizes = SizeMistake::Sizes::Transfer,
                             .place = read.place,

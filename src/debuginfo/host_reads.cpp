@@ -11,6 +11,8 @@ namespace {
 
 // How far into an object, such as a vector, the pointer to its data is looked for.
 constexpr Address kHolderReach = 128;
+// How many bytes of code may lie between a comparison and the use of its flags.
+constexpr Address kFlagsReach = 64;
 
 // No memory is at these, so they can mark a state. Merging keeps the first if any path has it, and the second if all
 // do.
@@ -63,7 +65,8 @@ class BufferReads : public Question {
     if (first_) {
       reads_.first = users_line_at(*first_);
       reads_.first_is_early = !unsure && !may_be_skipped_ && !after_waits_.contains(first_->address) &&
-                              !extent_.polls(*first_) && (!first_in_callee_ || extent_.advances(first_->address));
+                              !extent_.may_poll(*first_->object, decides_) &&
+                              (!first_in_callee_ || extent_.advances(first_->address));
     }
     return reads_;
   }
@@ -83,14 +86,14 @@ class BufferReads : public Question {
       extent_.note_lost_read(site);
       return {};
     }
-    if (!buffer_.contains(*address) || step.frame > last_frame_ || state.was_stored(*address)) {
+    if (!buffer_.contains(*address) || step.frame > last_frame_ || state.was_stored({*address, *address + 1})) {
       return state.load(*address, width);
     }
     extent_.note_read(site, *address, width);
     if (!first_) {
       first_ = {step.place.object, step.place.bias, site};
       reads_.first_offset = *address - buffer_.begin;
-      reads_.first_width = width;
+      reads_.first_width = step.instruction.vector_at(0) ? 0 : width;
       first_in_callee_ = step.in_callee;
       state.store(kHasRead, 1, {1});
     }
@@ -113,7 +116,12 @@ class BufferReads : public Question {
     }
     if (!first_ && (compares || step.instruction.is(ZYDIS_MNEMONIC_TEST))) note_condition(left, right);
     if (!any_holds(inputs)) return Holds::No;
-    if (step.instruction.info.meta.category == ZYDIS_CATEGORY_DATAXFER) return Holds::Yes;
+    if (step.instruction.info.meta.category == ZYDIS_CATEGORY_DATAXFER ||
+        contains_any(ZydisMnemonicGetString(step.instruction.info.mnemonic), {"shuf", "unpck", "extr", "ins"})) {
+      return Holds::Yes;
+    }
+    decides_ |= step.instruction.info.cpu_flags->modified != 0 &&
+                (step.instruction.operands[0].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) == 0;
     if (compares && right.known) reads_.compared_with = *right.known;
     (is_zero_test(step, left, right) ? reads_.tested : reads_.computed) = true;
     return Holds::No;
@@ -134,9 +142,13 @@ class BufferReads : public Question {
       return false;
     }
     if (left.known == 0 || right.known == 0) return true;
+    if (right.known != 1) return false;
     // Compilers count zeros by the carry from subtracting 1.
-    const auto next = decode(*step.place.object, instruction.next());
-    return right.known == 1 && next && (next->is(ZYDIS_MNEMONIC_SBB) || next->is(ZYDIS_MNEMONIC_ADC));
+    for (const Instruction& next :
+         Instructions(*step.place.object, {instruction.next(), instruction.next() + kFlagsReach})) {
+      if (next.info.cpu_flags->tested != 0) return next.info.cpu_flags->tested == ZYDIS_CPUFLAG_CF;
+    }
+    return false;
   }
 
   bool concerns(const Callee&, const MachineState& state) const override {
@@ -154,7 +166,7 @@ class BufferReads : public Question {
     if (may_wait(callee) && state.load(kHasRead, 1).known != 1)
       state.store(kMayHaveWaited.begin, 1, {std::nullopt, Holds::Yes});
     has_error_to_test_ |= is_one_of(callee.name, {"cudaGetLastError", "cudaPeekAtLastError"});
-    reads_.assigned |= first_ && state.was_stored(buffer_.begin + reads_.first_offset);
+    reads_.assigned |= state.was_stored(buffer_);
     if (is_cuda || callee.name == "free" || starts_with_any(callee.name, {"_Zdl", "_Zda"})) return;
     const auto taken = arguments_taken(place, callee, state);
     for (const Register number : std::span(kArguments).first(taken.value_or(std::size(kArguments)))) {
@@ -184,6 +196,7 @@ class BufferReads : public Question {
   HostReads reads_;
   std::optional<CodeAddress> first_;
   bool first_in_callee_ = false;  // its caller may be polling
+  bool decides_ = false;          // elements are compared
   bool may_be_skipped_ = false, has_error_to_test_ = false;
   std::set<Address> after_waits_;  // instructions that read memory
 };

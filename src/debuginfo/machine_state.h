@@ -44,7 +44,7 @@ class MachineState {
   // The heap and the globals lie below the stack.
   bool holds_outside_stack() const { return holds_in({0, registers_[kRsp].known.value_or(~Address{0})}); }
   bool holds_anywhere() const;
-  bool was_stored(Address address) const { return cells_.contains(address); }
+  bool was_stored(const Range& range) const { return cells_.lower_bound(range.begin) != cells_.lower_bound(range.end); }
 
   // The address in the process that a memory operand names.
   std::optional<Address> address_of(const Instruction& instruction, const ZydisDecodedOperand& operand,

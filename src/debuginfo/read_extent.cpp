@@ -1,12 +1,22 @@
 #include "src/debuginfo/read_extent.h"
 
+#include <utility>
+
 namespace cuvet::debuginfo {
+
+namespace {
+
+// Empty unless it jumps back.
+Range loop_closed_by(const Instruction& branch) {
+  return branch.is_jump() ? Range{branch.absolute(branch.operands[0]).value_or(branch.next()), branch.next()} : Range{};
+}
+
+}  // namespace
 
 void ReadExtent::note_read(Address site, Address address, std::uint64_t width) {
   sites_.insert(site);
-  last_site_ = site;
+  if (std::exchange(last_site_, site) != site) loop_end_ = 0;
   width_ = width;
-  loop_end_ = 0;
   reach(address - buffer_.begin + width);
 }
 
@@ -25,37 +35,47 @@ void ReadExtent::note_comparison(const Step& step, std::uint64_t one, std::uint6
   if (counter == 0 || loop_tests_.contains(step.instruction.address)) return;
 
   if (loop_end_ != 0) {
-    if (!closes_loop(*branch, last_site_)) return;
+    if (const Range loop = loop_closed_by(*branch); !loop.contains(last_site_) || repeats_call(loop)) return;
     loop_end_ *= (limit + counter - 1) / counter;
   } else if (is_pointer || (counter == width_ && counter != 1)) {
     loop_end_ = limit;
-  } else if (counter == 1 || (counter * width_ <= end_ && closes_loop(*branch, last_site_))) {
+  } else if (counter == 1 || counter * width_ <= end_) {
     loop_end_ = limit * width_;
   } else {
     return;
   }
   loop_tests_.insert(step.instruction.address);
-  reach(loop_end_);
+  Loops& loops = loops_[last_site_];
+  loops = {std::max(loops.end, loop_end_), loops.counted + 1};
 }
 
-bool ReadExtent::closes_loop(const Instruction& branch, Address site) const {
-  if (!branch.is_jump()) return false;
-  const Range loop{branch.absolute(branch.operands[0]).value_or(branch.next()), branch.next()};
-  return loop.contains(site) &&
-         std::ranges::none_of(stack_.returns, [&](const CodeAddress& call) { return loop.contains(call.address - 1); });
+std::uint64_t ReadExtent::end() const {
+  std::uint64_t furthest = end_;
+  for (const auto& [site, loops] : loops_) {
+    // Otherwise the read is made once, and the loop after it is about something else.
+    if (advances(site)) furthest = std::max(furthest, loops.end);
+  }
+  return furthest;
 }
 
-bool ReadExtent::polls(const CodeAddress& site) const {
-  Address last_step = 0;
-  for (const Instruction& instruction : Instructions(*site.object, site.object->file().function_around(site.address))) {
-    if (instruction.is(ZYDIS_MNEMONIC_ADD) || instruction.is(ZYDIS_MNEMONIC_SUB) ||
-        instruction.is(ZYDIS_MNEMONIC_INC)) {
-      // Unoptimised code adds an index to its base in rax.
-      if (instruction.register_at(0) != kRax || instruction.operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
-        last_step = instruction.address;
+bool ReadExtent::repeats_call(const Range& loop) const {
+  return std::ranges::any_of(stack_.returns, [&](const CodeAddress& call) { return loop.contains(call.address - 1); });
+}
+
+bool ReadExtent::may_poll(Object& object, bool decides) const {
+  for (const Address site : sites_) {
+    // One sweep over the elements needs no known end if their values cannot end it.
+    const auto known = loops_.find(site);
+    int allowed = std::max(known != loops_.end() ? known->second.counted : 0, decides ? 0 : 1);
+    for (const Instruction& branch : Instructions(object, object.file().function_around(site))) {
+      const Range loop = loop_closed_by(branch);
+      if (!loop.contains(site)) continue;
+      if (repeats_call(loop)) {
+        if (decides && !advances(site)) return true;
+      } else if (!advances(site) || --allowed < 0) {
+        return true;
+      }
     }
-    if (!closes_loop(instruction, site.address)) continue;
-    if (!advances(site.address) || last_step < instruction.absolute(instruction.operands[0])) return true;
   }
   return false;
 }

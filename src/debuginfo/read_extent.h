@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <set>
 
 #include "src/debuginfo/call_stack.h"
@@ -19,20 +20,25 @@ class ReadExtent {
   void note_comparison(const Step& step, std::uint64_t one, std::uint64_t other);
   void reach(std::uint64_t end) { end_ = std::max(end_, end); }
 
-  std::uint64_t end() const { return end_; }
+  std::uint64_t end() const;
   bool has_loops() const { return !advancing_.empty(); }
   bool advances(Address site) const { return advancing_.contains(site); }
-  // Whether a loop makes this read over and over at one address.
-  bool polls(const CodeAddress& site) const;
+  // Whether some element may be read over and over until it changes. `decides`: branches depend on the elements.
+  bool may_poll(Object& object, bool decides) const;
 
  private:
-  // Whether a branch closes a loop around `site` that does not make the call again.
-  bool closes_loop(const Instruction& branch, Address site) const;
+  struct Loops {
+    std::uint64_t end = 0;
+    int counted = 0;  // how many have a known number of rounds
+  };
+
+  bool repeats_call(const Range& loop) const;
 
   const CallStack& stack_;
   Range buffer_;
   std::uint64_t end_ = 0;
   std::set<Address> sites_, advancing_, loop_tests_;
+  std::map<Address, Loops> loops_;  // by the read before the loop's test
   Address last_site_ = 0;
   std::uint64_t width_ = 0;     // of the last read
   std::uint64_t loop_end_ = 0;  // of the loops around it that have been seen

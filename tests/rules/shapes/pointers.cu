@@ -77,7 +77,7 @@ __device__ int depth(int n) {
   return n < 0 ? 0 : depth(n + 1) + kept[0];
 }
 __global__ void recurse(float* x) { *x = depth(*x); }
-__global__ void hash(const unsigned long* keys, float* x) { x[threadIdx.x] = keys[threadIdx.x] % 7; }
+__global__ void hash(const unsigned* keys, float* x) { x[threadIdx.x] = keys[threadIdx.x] % 7; }
 
 // Keeps the result of each call, as wrappers do.
 struct Uploader {
@@ -417,6 +417,22 @@ SHAPE(managed_results_polled_in_turn, "") {
     }
   }
 }
+SHAPE(managed_results_swept_until_all_arrive, "") {
+  volatile float* x = managed();
+  for (int i = 0; i < N; i++) x[i] = -1;
+  fill<<<1, N>>>((float*)x);
+  for (int arrived = 0; arrived < N;) {
+    arrived = 0;
+    for (int i = 0; i < N; i++) arrived += ((volatile int*)x)[i] >= 0;
+  }
+}
+SHAPE(managed_flag_ends_a_search_early, "") {
+  volatile int* found = (int*)managed();
+  for (int round = 0; round < 9; round++) {
+    fill<<<1, 1>>>((float*)found);
+    if (*found) break;
+  }
+}
 SHAPE(managed_memory_beside_the_result, "") {
   float* x = managed();
   fill<<<1, N>>>(x + N);
@@ -476,7 +492,7 @@ SHAPE(falls_back_without_shared_memory, "") {
 SHAPE(addresses_as_keys, "") {
   std::vector<float*> keys(N);
   for (float*& key : keys) key = new float[4];
-  hash<<<1, N>>>((unsigned long*)uploaded(keys.data(), N), zeroed());
+  hash<<<1, N>>>((unsigned*)uploaded(keys.data(), N), zeroed());
 }
 SHAPE(device_array_fetched_into_its_placeholder, "") {
   fill_table<<<1, N>>>();

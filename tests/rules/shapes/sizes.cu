@@ -454,6 +454,14 @@ SHAPE(first_elements_as_a_sample, "") {
   ramp<<<4, 256>>>(x, N);
   cudaMemcpy(host.data(), x, sizeof(double), kDown);
 }
+SHAPE(first_element_and_then_another_loop, "") {
+  std::vector<int> host(N);
+  int* x = on_device<int>(N * sizeof(int));
+  iota<<<4, 256>>>(x);
+  cudaMemcpy(host.data(), x, sizeof(int), kDown);
+  opaque(host[0]);
+  for (int i = 0; i < N; i++) opaque(i);
+}
 SHAPE(first_pair_as_a_sample, "") {
   int pair[2];
   int* x = on_device<int>(N * sizeof(int));

@@ -36,8 +36,8 @@ class UninitializedRead : public Rule {
     const Element element = element_of(run_, *allocation, access.launch);
     const std::uint64_t size = std::max<std::uint64_t>(element.size, 1), offset = access.address.offset();
     add_note(finding, fmt::format("the index is {} of {}", offset / size, allocation->size / size));
-    if (const std::uint64_t pitch = allocation->size / allocation->rows;
-        allocation->rows > 1 && offset % pitch >= allocation->row_bytes) {
+    if (const std::uint64_t pitch = allocation->rows > 1 ? allocation->size / allocation->rows : 0;
+        pitch != 0 && offset % pitch >= allocation->row_bytes) {
       add_note(finding, fmt::format("that is in the padding: its rows have {} bytes, and are {} apart",
                                     allocation->row_bytes, pitch));
       finding.fix = "find each row by the pitch, as in (float*)((char*)base + row * pitch)";

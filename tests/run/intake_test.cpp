@@ -43,6 +43,17 @@ TEST(EventStream, OfARealRunGivesItsFindingAndSurvivesChanges) {
   EXPECT_GT(intact, 20) << "too few of the changes reach the rules";
 }
 
+TEST(EventStream, SurvivesSizesOfZero) {
+  const Pointer memory{.address = 1 << 20, .base = 1 << 20, .size = 64, .allocation = 1, .kind = MemoryKind::Device};
+  for (const std::uint64_t rows : {0, 1, 100}) {
+    const Report report =
+        replay(records_of({CallEntered{.id = 1, .api = "cudaMallocPitch", .operation = Allocate{.rows = rows}},
+                           CallReturned{.id = 1, .allocated = memory},
+                           Violation{.kind = Violation::Kind::Uninitialized, .address = memory, .origin = memory}}));
+    EXPECT_EQ(report.findings.at(0).rule, "uninitialized-read");
+  }
+}
+
 TEST(EventStream, EndsInAGapAtAFlagOrKindThatIsNone) {
   const auto copy_with = [](const Pointer& word) { return CallEntered{.operation = Copy{.words = {{0, word}}}}; };
   Pointer neither_true_nor_false;

@@ -5,6 +5,7 @@
 
 #include "interposer/checks/blocks.h"
 #include "interposer/checks/bounds_table.h"
+#include "interposer/checks/fetched_gaps.h"
 #include "interposer/checks/pattern_probes.h"
 #include "interposer/checks/watcher.h"
 
@@ -127,6 +128,7 @@ bool DeviceChecks::bind(std::span<const ptx::Checks> units,
                         const std::function<Address(const std::string&)>& address_of) {
   const std::lock_guard lock(state_->mutex);
   for (const ptx::Checks& unit : units) {
+    if (unit.has_narrow_stores) note_byte_writes();
     if (unit.binding.empty()) continue;
     // A linker drops the variable along with the functions that no kernel calls.
     const Address variable = address_of(unit.binding);
@@ -179,6 +181,7 @@ bool DeviceChecks::work_out_limits(std::span<const ptx::Limit> limits, const Byt
 }
 
 void DeviceChecks::note_written(Address to, std::uint64_t bytes, Address from) {
+  if ((to | bytes) % 2 != 0) note_byte_writes();
   state_->ranges.mark_written({to, to + bytes}, from);
 }
 
@@ -207,6 +210,24 @@ void DeviceChecks::copied_to_host(Address from, std::uint64_t bytes) {
   if (!block || block->base != from || block->kind != Range::Kind::Block || block->freed) return;
   if (bytes != 0 && bytes < block->size && block->blank != Range::Blank::Unknown) {
     state_->probes.measure_written(*block, bytes);
+  }
+}
+
+void DeviceChecks::clear_gaps(const Copy& copy) const {
+  constexpr std::uint64_t kWordBytes = sizeof protocol::kPattern;
+  if (may_have_byte_writes()) return;
+  const std::optional<Range> range = state_->ranges.find(copy.from.pointer.address);
+  if (!range || range->blank == Range::Blank::Unknown || range->unwritten == 0) return;
+  const Address first_unwritten = round_up(range->base + range->size - range->unwritten, kWordBytes);
+  const Extent& extent = copy.extent;
+  const auto start_of = [&](const Region& side, std::uint64_t row) {
+    return side.pointer.address + row / extent.rows * side.slice_pitch + row % extent.rows * side.pitch;
+  };
+  for (std::uint64_t row = 0; row < extent.rows * extent.slices; ++row) {
+    const Address from = start_of(copy.from, row);
+    const std::uint64_t skipped = std::max(first_unwritten, round_up(from, kWordBytes)) - from;
+    if (skipped < extent.width)
+      clear_fetched_gaps({reinterpret_cast<std::byte*>(start_of(copy.to, row) + skipped), extent.width - skipped});
   }
 }
 

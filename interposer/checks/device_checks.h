@@ -86,6 +86,8 @@ class DeviceChecks {
   void drain();
   // After a copy to the host has read the device's memory, and before it returns. May publish BufferWritten.
   void copied_to_host(Address from, std::uint64_t bytes);
+  // Once such a copy has arrived: gives the program zeros where nothing was written.
+  void clear_gaps(const Copy& copy) const;
 
  private:
   struct State;

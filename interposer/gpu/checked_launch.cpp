@@ -2,13 +2,14 @@
 
 #include <utility>
 
+#include "interposer/checks/fetched_gaps.h"
 #include "interposer/gpu/checked_kernel.h"
 #include "interposer/gpu/checked_memory.h"
 #include "interposer/gpu/driver.h"
 #include "interposer/gpu/hook_rows.h"
 #include "interposer/gpu/library_operands.h"
+#include "interposer/gpu/open_calls.h"
 #include "interposer/gpu/preloading.h"
-#include "interposer/host/thread_state.h"
 
 namespace cuvet::gpu {
 namespace {
@@ -18,10 +19,8 @@ struct Places {
   std::size_t function, values;
 };
 
-// As the recorder has resolved them.
 std::span<const Word> argument_words() {
-  const auto* launch =
-      this_thread.call != nullptr ? std::get_if<Launch>(&this_thread.call->entered.operation) : nullptr;
+  const auto* launch = recorded_operation<Launch>();
   return launch != nullptr ? launch->words : std::span<const Word>();
 }
 
@@ -32,6 +31,7 @@ void load_tailored_copy(CheckedKernel& kernel, const Launch& launch, CheckedCont
 }
 
 CUresult run_original(const DriverCall& call, const CheckedKernel::Copy& missing) {
+  checks::note_byte_writes();
   if (missing.problem != nullptr) call.kernel->checked->report_unchecked(*missing.problem);
   return call.forward();
 }
@@ -120,6 +120,7 @@ std::size_t node_argument(const DriverHook& hook) {
 CUresult run_launch(DriverCall& call, const Launch& launch) {
   const Kernel* kernel = call.kernel;
   if (kernel == nullptr) return forward_making_room(call);
+  if (kernel->seen.status != KernelStatus::Checked && !kernel->is_numerical) checks::note_byte_writes();
   const bool from_script = kernel->module != nullptr && kernel->module->from_script;
   if (kernel->seen.status == KernelStatus::Library && !from_script && !kernel->is_numerical)
     return forward_making_room(call);

@@ -35,6 +35,14 @@ void note_written(const DriverCall& call, const Touched& to, std::uint64_t width
   CheckedContext::for_each([&](CheckedContext& context) { context.checks().note_written(to.start, width, from); });
 }
 
+// A copy to pageable memory has finished on return, whatever its name.
+bool has_arrived_on_host(const DriverCall& call) {
+  const auto* resolved = recorded_operation<Copy>();
+  if (resolved == nullptr) return false;
+  const MemoryKind kind = resolved->to.pointer.kind;
+  return is_pageable(kind) || (kind == MemoryKind::Pinned && !call.record->asynchronous);
+}
+
 // A library's memory is for its own kernels, which would only be harmed by the pattern. A Python extension's is for the
 // script's kernels too.
 bool wants_pattern(const DriverCall& call) {
@@ -157,9 +165,11 @@ CUresult run_copy(DriverCall& call, const Copy& copy) {
   note_written(call, to, copy.extent.width, from.start);
   if (!may_download) return result;
   const bool is_partial = from.bytes < from.block.size && copy.extent.rows * copy.extent.slices == 1;
+  const bool may_have_gaps = from.bytes != 0 && !from.block.written && has_arrived_on_host(call);
   CheckedContext::for_each([&](CheckedContext& context) {
     context.checks().drain();
     if (is_partial) context.checks().copied_to_host(from.start, from.bytes);
+    if (may_have_gaps) context.checks().clear_gaps(copy);
   });
   return result;
 }

@@ -5,6 +5,7 @@
 
 #include "interposer/calls/recorder.h"
 #include "interposer/gpu/driver_call.h"
+#include "interposer/host/thread_state.h"
 
 namespace cuvet::gpu {
 
@@ -43,6 +44,12 @@ bool is_in_driver_hook();
 Address caller_of(const DriverCall& call);
 // For work that is known only once its call has succeeded.
 void record_finished(const DriverCall& call, CallRecord record);
+
+// What this thread's call asks for, with its pointers resolved; null if that is of another kind.
+template <typename Asked>
+const Asked* recorded_operation() {
+  return this_thread.call != nullptr ? std::get_if<Asked>(&this_thread.call->entered.operation) : nullptr;
+}
 
 void note_current_context();
 

@@ -7,9 +7,9 @@
 
 namespace cuvet::ptx::protocol {
 
-// New device memory is filled with this word. As a float it is a signalling NaN, which no arithmetic produces; as an
-// integer it is negative, and as a pointer it lies outside any address space.
-constexpr uint32_t kPattern = 0xFFA5C3B7;
+// New device memory is filled with this word. As a float it is a signalling NaN, which no arithmetic produces; as a
+// pixel it is half transparent, which few are; and as a pointer it lies outside any address space.
+constexpr uint32_t kPattern = 0x7FA5C3B7;
 
 // ---- The bounds table
 //

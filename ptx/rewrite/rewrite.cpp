@@ -5,7 +5,9 @@
 
 #include "ptx/analysis/call_graph.h"
 #include "ptx/rewrite/check_emitter.h"
+#include "ptx/rewrite/fusion.h"
 #include "ptx/rewrite/inliner.h"
+#include "ptx/rewrite/narrow_stores.h"
 #include "ptx/rewrite/well_formed.h"
 
 namespace cuvet::ptx {
@@ -237,6 +239,7 @@ Checks add_checks(Module& module, const CheckOptions& options) {
   require_well_formed(module);
   if (module.is_debug()) inline_wrappers(module);
   Checks checks;
+  checks.has_narrow_stores = has_narrow_stores(module);
   Support support(module, options.unit);
   const PassedArrays passed(module, options.is_linked);
   std::vector<std::vector<std::string>> callers = find_callers(module, options);
@@ -245,6 +248,7 @@ Checks add_checks(Module& module, const CheckOptions& options) {
     const bool is_exported = options.is_linked && !function.is_kernel && function.linkage != Linkage::Internal;
     if (!function.is_defined || (callers[index].empty() && !is_exported)) continue;
     checks.functions.push_back({function.name, std::move(callers[index])});
+    if (!module.is_debug()) fuse_products(function);
     CheckOptions own = options;
     if (function.name.ends_with(kTwinSuffix)) own.tailoring.emplace();
     const std::vector<Step> steps = plan_checks(module, function, own, passed, support, checks);

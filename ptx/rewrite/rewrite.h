@@ -79,6 +79,7 @@ struct Checks {
   // The variable that the host fills with a Binding before a kernel runs; empty if nothing needed a check.
   std::string binding;
   bool uses_heap = false;
+  bool has_narrow_stores = false;
   std::vector<Site> sites;
   std::vector<Function> functions;
 };

@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "interposer/checks/code_cache.h"
+#include "interposer/checks/fetched_gaps.h"
 #include "interposer/checks/program_parts.h"
 #include "ptx/parser.h"
 #include "tests/checks/rig.h"
@@ -71,6 +72,28 @@ TEST(Blocks, AreClearedOnceAndOnlyWhereThePatternMayBe) {
   EXPECT_EQ(rig.checks.take_for_clearing(rig.checks.allocate(100, false)).end, 0);
 }
 
+TEST(FetchedGaps, BecomeZerosButALoneWordMayBeData) {
+  constexpr std::uint32_t kGap = ptx::protocol::kPattern;
+  std::vector<std::uint32_t> words = {kGap, 1, kGap, 2, kGap, kGap, 3, kGap};
+  checks::clear_fetched_gaps(std::as_writable_bytes(std::span(words)));
+  EXPECT_THAT(words, ElementsAre(0, 1, kGap, 2, 0, 0, 3, 0));
+}
+
+TEST(FetchedGaps, StayAmongHalfWrittenWords) {
+  constexpr std::uint32_t kGap = ptx::protocol::kPattern;
+  const std::vector<std::uint32_t> fetched = {kGap & 0xFFFF0000, kGap, 1, kGap, kGap, 2};
+  std::vector<std::uint32_t> words = fetched;
+  checks::clear_fetched_gaps(std::as_writable_bytes(std::span(words)));
+  EXPECT_EQ(words, fetched);
+}
+
+TEST(FetchedGaps, AreFoundInTheMiddleOfALargeCopy) {
+  std::vector<std::uint32_t> words(1 << 20, 1);
+  std::fill_n(&words[300000], 5000, ptx::protocol::kPattern);
+  checks::clear_fetched_gaps(std::as_writable_bytes(std::span(words)));
+  EXPECT_EQ(std::count(words.begin(), words.end(), 0), 5000);
+}
+
 TEST(RedZones, ShowWhatAnUncheckedKernelWroteThere) {
   Rig rig;
   const Address block = rig.allocate_block(100);
@@ -138,6 +161,20 @@ TEST(Parts, KeepTogetherOnlyTheKernelsThatShareVariables) {
   EXPECT_THAT(parts.shared_part().texts[0], HasSubstr("counts$twin("));
   EXPECT_THAT(parts.shared_part().texts[0], AllOf(HasSubstr("counts"), Not(HasSubstr("prints"))));
   EXPECT_THAT(parts.own_part("prints", 0, {}).texts[0], AllOf(HasSubstr("$str"), Not(HasSubstr("counter"))));
+}
+
+TEST(Parts, TellWhetherTheyStoreLessThanTwoBytes) {
+  const Policy policy;
+  const auto is_narrow = [&](const std::string& body) {
+    const std::string text =
+        ".version 8.0\n.target sm_90\n.address_size 64\n.entry k(.param .u64 p) {\n.reg .b64 %p; .reg .b32 %x, %y;\n"
+        "ld.param.u64 %p, [p]; ld.global.u32 %x, [%p];" +
+        body + "}";
+    return checks::ProgramParts(policy, {ptx::parse(text)}, {}).own_part("k", 0, {}).checks.at(0).has_narrow_stores;
+  };
+  EXPECT_TRUE(is_narrow("st.global.u8 [%p], %x;"));
+  EXPECT_TRUE(is_narrow("or.b32 %y, %x, 1; st.global.u32 [%p], %y;"));
+  EXPECT_FALSE(is_narrow("add.u32 %y, %x, 1; st.global.u16 [%p], %y;"));
 }
 
 TEST(Parts, StayTheSameWhenTheirSourceMoves) {

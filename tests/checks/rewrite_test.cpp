@@ -120,6 +120,15 @@ class Access : public ::testing::TestWithParam<Code> {
 };
 INSTANTIATE_TEST_SUITE_P(, Access, ::testing::Values(Code::General, Code::Tailored));
 
+// (1 + 2^-12)^2 needs 25 bits, so the result shows which product was rounded.
+TEST_P(Access, LeavesTheFirstOfTwoProductsFusedAsPtxasDoes) {
+  rig_.view<float>(block_, 1)[0] = 1 + 0x1p-12F;
+  run(".reg .f32 %m, %n; ld.global.f32 %f, [%at]; mul.f32 %m, %f, %f; mul.f32 %n, %f, %f; sub.f32 %s, %m, %n; "
+      "mov.b32 %x, %s;",
+      block_);
+  EXPECT_EQ(rig_.view<float>(out_, 1)[0], 0x1p-24F);
+}
+
 TEST_P(Access, PastTheEndIsCountedAndYieldsZero) {
   run("ld.global.u32 %x, [%at+64];", block_, 100);
   EXPECT_EQ(rig_.view<std::uint32_t>(out_, 1)[0], 0);

@@ -129,7 +129,7 @@ TEST(Nvrtc, ItsCubinsAreChecked) {
 TEST(Cublas, FindsZerosWhereNothingWasWritten) {
   if (!has_gpu()) GTEST_SKIP() << "needs a GPU";
   const Outcome outcome = run_cuvet({build("blas_client.cu", {"-lcublas"})});
-  EXPECT_EQ(outcome.out, "2080 0x1.00000ffa5c3b7p+0\n");
+  EXPECT_EQ(outcome.out, "2080 0x1.000007fa5c3b7p+0\n");
   EXPECT_EQ(outcome.status, 0) << outcome.err;
 }
 

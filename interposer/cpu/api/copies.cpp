@@ -31,6 +31,9 @@ void run(Call& call, const CopyRequest& request, Order order) {
     if (work.from.kind == MemoryKind::Device && !request.copy.from.opaque && work.size() == work.extent.width) {
       device.memory.checks().copied_to_host(request.copy.from.pointer.address, work.extent.width);
     }
+    const bool is_fetched = is_pageable(work.to.kind) || work.to.kind == MemoryKind::Pinned;
+    if (is_fetched && work.from.kind == MemoryKind::Device && !request.copy.from.opaque && !request.copy.to.opaque)
+      device.memory.checks().clear_gaps(request.copy);
     return;
   }
   if (is_pageable(work.from.kind)) work.stage();

@@ -45,7 +45,9 @@ Allocation Memory::allocate(Allocation request, std::size_t alignment) {
   request.address = take(request, alignment);
   require(request.address != 0, cudaErrorMemoryAllocation);
   request.bytes = arenas_.bytes_at(request.address);
-  if (!is_guarded(request) && request.family != Family::Module) checks_->add(request.address, request.size);
+  const bool is_filled = request.family == Family::Pool && checks_->fill_word(request.size);
+  if (!is_guarded(request) && request.family != Family::Module)
+    checks_->add(request.address, request.size, /*piece=*/false, is_filled);
   if (request.pool) request.pool->count(static_cast<std::int64_t>(request.size));
   const std::lock_guard lock(mutex_);
   live_.emplace(request.address, request);

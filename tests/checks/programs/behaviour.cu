@@ -1,4 +1,5 @@
 // What a correct program could notice of the kernel checks. It prints `ok` natively, and has to under cuvet.
+#include <numeric>
 #include <vector>
 
 #include "../../cpu_device/programs/expect.h"
@@ -71,6 +72,22 @@ static void forget_freed_memory() {
   OK(cudaFree(block));
   OK(cudaMemGetInfo(&after, &all));
   EXPECT(after + kBytes / 2 > before);
+}
+
+// It leaves a border, as a stencil does.
+__global__ void write_inside(int* grid) { grid[(blockIdx.x + 1) * 64 + threadIdx.x + 1] = 1; }
+
+// Natively this holds only for memory that is fresh, so it comes first.
+static void fetch_unwritten_borders() {
+  int* grid = nullptr;
+  std::vector<int> whole(128 * 64), rows(128 * 64);
+  OK(cudaMalloc(&grid, whole.size() * sizeof(int)));
+  write_inside<<<126, 62>>>(grid);
+  OK(cudaMemcpy(whole.data(), grid, whole.size() * sizeof(int), cudaMemcpyDeviceToHost));
+  OK(cudaMemcpy2D(rows.data(), 256, grid, 256, 256, 128, cudaMemcpyDeviceToHost));
+  EXPECT_EQ(std::accumulate(whole.begin(), whole.end(), 0LL), 126 * 62);
+  EXPECT(rows == whole);
+  OK(cudaFree(grid));
 }
 
 static void edit_a_graph() {
@@ -174,6 +191,7 @@ static void read_an_error_after_many_queries() {
 
 int main() {
   read_an_error_after_many_queries();
+  fetch_unwritten_borders();
   for (int round = 0; round < 2; ++round) {
     launch_at_the_limits();
     share_variables();

@@ -10,7 +10,7 @@ __global__ void write_triangle(float* matrix) {
 }
 
 // Its low word is what cuvet fills new memory with.
-__global__ void write_double(double* value) { *value = __longlong_as_double(0x3FF00000FFA5C3B7); }
+__global__ void write_double(double* value) { *value = __longlong_as_double(0x3FF000007FA5C3B7); }
 
 int main() {
   cublasHandle_t blas;

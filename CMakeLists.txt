@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(cuvet VERSION 0.1.0 DESCRIPTION "Names the cause of a CUDA program's garbage or crash" LANGUAGES CXX)
+project(cuvet VERSION 0.2.0 DESCRIPTION "Names the cause of a CUDA program's garbage or crash" LANGUAGES CXX)
 
 option(CUVET_TESTS "Build the tests and benchmarks" ON)
 option(CUVET_WERROR "Treat compiler warnings as errors" OFF)

@@ -362,6 +362,12 @@ struct CallReturned {
   CUVET_FIELDS(id, result, error, allocated, words, time_ns)
 };
 
+// A kernel raised it, and every later call returns it: an illegal address, a timeout, an assertion, or one of the
+// faults from a stack error to a launch failure. The runtime and the driver number these alike.
+constexpr bool is_sticky(std::int32_t result) {
+  return result == 700 || result == 702 || result == 710 || (result >= 714 && result <= 719);
+}
+
 // The timeline holds no more, and tracing costs more than all the checks of a launch, so it may stop after this many.
 constexpr std::size_t kTracedKernels = 5000;
 

@@ -13,6 +13,7 @@
 #include "interposer/host/python_line.h"
 #include "interposer/host/ration.h"
 #include "interposer/host/session.h"
+#include "interposer/host/snapshots.h"
 #include "interposer/host/thread_state.h"
 #include "interposer/host/unwinder.h"
 

@@ -8,6 +8,7 @@
 #include "interposer/calls/resolver.h"
 #include "interposer/host/objects.h"
 #include "interposer/host/session.h"
+#include "interposer/host/snapshots.h"
 #include "interposer/host/thread_state.h"
 #include "interposer/host/unwinder.h"
 

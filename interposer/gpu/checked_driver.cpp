@@ -23,11 +23,6 @@ CUresult run_wait(const DriverCall& call) {
   return result;
 }
 
-bool is_kernel_fault(CUresult result) {
-  return result == CUDA_ERROR_ILLEGAL_ADDRESS || result == CUDA_ERROR_ASSERT ||
-         (result >= CUDA_ERROR_HARDWARE_STACK_ERROR && result <= CUDA_ERROR_LAUNCH_FAILED);
-}
-
 // A program may return without waiting for its last kernels, whose checks would then race with its end.
 void await_kernels() {
   if (!session_connected()) return;
@@ -37,7 +32,7 @@ void await_kernels() {
     const CUresult result = context.await_work(std::chrono::seconds(10)).value_or(CUDA_SUCCESS);
     if (result == CUDA_ERROR_NOT_READY) {
       publish_event(Gap{"a kernel was still running 10 seconds after the program's end; wait for it before returning"});
-    } else if (is_kernel_fault(result)) {
+    } else if (is_sticky(result)) {
       publish_event(Gap{std::string("a kernel that the program never waited for ended with ") +
                         driver_error_name(result) + "; call cudaDeviceSynchronize before returning"});
     } else if (result == CUDA_SUCCESS) {
@@ -80,7 +75,7 @@ CUresult run_checked(DriverCall& call) {
     [[maybe_unused]] static const int registered = std::atexit(await_kernels);
   }
   const CUresult result = run_operation(call);
-  if (const auto context = is_kernel_fault(result) ? CheckedContext::current() : nullptr) context->note_fault();
+  if (const auto context = is_sticky(result) ? CheckedContext::current() : nullptr) context->note_fault();
   return result;
 }
 

@@ -10,6 +10,7 @@
 #include "interposer/gpu/checked_memory.h"
 #include "interposer/gpu/driver.h"
 #include "interposer/gpu/hook_rows.h"
+#include "interposer/gpu/originals.h"
 #include "interposer/host/thread_state.h"
 
 namespace cuvet::gpu {

@@ -4,54 +4,16 @@
 
 #include <algorithm>
 #include <bit>
-#include <unordered_map>
 #include <utility>
 
 #include "interposer/gpu/checked_driver.h"
 #include "interposer/gpu/driver.h"
-#include "interposer/host/thread_state.h"
+#include "interposer/gpu/originals.h"
 
 namespace cuvet::gpu {
 namespace {
 
 std::atomic<std::uint64_t> attribute_changes = 1;
-
-// What a checked function stands for.
-struct Original {
-  CUfunction function = nullptr;
-  CUkernel handle = nullptr;
-  std::weak_ptr<CheckedKernel> kernel;
-  std::uint64_t context = 0;
-};
-
-struct Originals {
-  std::mutex mutex;
-  std::unordered_map<CUfunction, Original> by_copy;
-};
-
-std::optional<Original> original_of(CUfunction copy) {
-  Originals& originals = immortal<Originals>();
-  const std::lock_guard lock(originals.mutex);
-  const auto found = originals.by_copy.find(copy);
-  // The driver uses the address of an unloaded function again.
-  return found != originals.by_copy.end() && !found->second.kernel.expired() ? std::optional(found->second)
-                                                                             : std::nullopt;
-}
-
-CUfunction original_function(const Kernel& kernel) {
-  auto* function = static_cast<CUfunction>(const_cast<void*>(kernel.handle));
-  if (kernel.is_kernel_handle) CUVET_DRIVER(cuKernelGetFunction)(&function, reinterpret_cast<CUkernel>(function));
-  return function;
-}
-
-void remember_original(CheckedKernel& checked, CUfunction copy, const CheckedContext& context) {
-  const Kernel& kernel = checked.original();
-  auto* const handle =
-      static_cast<CUkernel>(const_cast<void*>(kernel.is_kernel_handle ? kernel.handle : kernel.parent));
-  Originals& originals = immortal<Originals>();
-  const std::lock_guard lock(originals.mutex);
-  originals.by_copy[copy] = {original_function(kernel), handle, checked.weak_from_this(), context.id()};
-}
 
 void copy_attributes(CUfunction from, CUfunction to) {
   for (const CUfunction_attribute attribute :
@@ -83,24 +45,6 @@ void CheckedKernel::report_unchecked(const Uncheckable& problem) {
 }
 
 void note_attribute_change() { attribute_changes.fetch_add(1, std::memory_order_release); }
-
-bool any_copy_loaded() {
-  Originals& originals = immortal<Originals>();
-  const std::lock_guard lock(originals.mutex);
-  return !originals.by_copy.empty();
-}
-
-std::shared_ptr<CheckedKernel> kernel_of_copy(CUfunction function, const CheckedContext& context) {
-  const std::optional<Original> original = original_of(function);
-  return original && original->context == context.id() ? original->kernel.lock() : nullptr;
-}
-
-void show_original(CUDA_KERNEL_NODE_PARAMS& node) {
-  if (const std::optional<Original> original = original_of(node.func)) {
-    node.func = original->function;
-    node.kern = original->handle;
-  }
-}
 
 CheckedKernel::Variant CheckedKernel::make_variant(const std::optional<ptx::Tailoring>& tailoring) const {
   Variant variant{tailoring, kernel_.seen.name};

@@ -71,10 +71,5 @@ class CheckedKernel : public std::enable_shared_from_this<CheckedKernel> {
 
 // Makes each copy take its original's attributes again before it next runs.
 void note_attribute_change();
-bool any_copy_loaded();
-// Null unless the function is a checked copy in that context.
-std::shared_ptr<CheckedKernel> kernel_of_copy(CUfunction function, const CheckedContext& context);
-// Puts the program's own handles in place of a checked copy's.
-void show_original(CUDA_KERNEL_NODE_PARAMS& node);
 
 }  // namespace cuvet::gpu

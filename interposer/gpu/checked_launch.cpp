@@ -9,6 +9,7 @@
 #include "interposer/gpu/hook_rows.h"
 #include "interposer/gpu/library_operands.h"
 #include "interposer/gpu/open_calls.h"
+#include "interposer/gpu/originals.h"
 #include "interposer/gpu/preloading.h"
 
 namespace cuvet::gpu {

@@ -29,7 +29,5 @@ StackId with_python_line(StackId stack, std::uint32_t subject);
 
 // True for the first few calls from a stack of the user's own. The stack must have been announced.
 bool deserves_snapshot(StackId stack);
-Snapshot make_snapshot(CallId call, StackId stack, std::vector<FrameState> frames);
-constexpr std::size_t kSnapshotFrames = 12;
 
 }  // namespace cuvet

@@ -37,12 +37,6 @@ enum ErrorCode : std::int32_t {
   kLastCaptureError = 908,
 };
 
-// A kernel raised it, and every later call returns it.
-constexpr bool is_sticky(std::int32_t code) {
-  return code == kIllegalAddress || code == kLaunchTimeout || code == kAssertFailed ||
-         (code >= kStackError && code <= kLaunchFailure);
-}
-
 constexpr bool is_memory_fault(std::int32_t code) {
   return code == kIllegalAddress || code == kStackError || (code >= kMisalignedAddress && code < kLaunchFailure);
 }

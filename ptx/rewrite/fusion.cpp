@@ -19,13 +19,18 @@ bool is_sum(const Instruction& instruction) {
   return (instruction.opcode == Opcode::Add || instruction.opcode == Opcode::Sub) && !fusable_form(instruction).empty();
 }
 
+// ptxas fuses within a basic block of its own code, and it expands an exact division or root into several.
+bool may_jump(const Instruction& instruction) {
+  constexpr std::array kStraight = {"mul", "add", "sub", "fma", "mad", "neg",  "abs",  "min",  "max", "mov", "ld",
+                                    "st",  "cvt", "and", "or",  "xor", "cvta", "setp", "selp", "shl", "shr"};
+  const bool is_approximate = instruction.has("approx") && instruction.type() == Type::F32;
+  return !is_approximate && std::find(kStraight.begin(), kStraight.end(), instruction.name()) == kStraight.end();
+}
+
 class Fuser {
  public:
   explicit Fuser(const Function& function) : body_(function.body), def_use_(function), stretch_(body_.size()) {
-    for (uint32_t at = 1; at < body_.size(); ++at) {
-      const Opcode before = body_[at - 1].opcode;
-      stretch_[at] = stretch_[at - 1] + (before == Opcode::Label || before == Opcode::Bra || before == Opcode::Call);
-    }
+    for (uint32_t at = 1; at < body_.size(); ++at) stretch_[at] = stretch_[at - 1] + may_jump(body_[at - 1]);
   }
 
   // Which operand of the sum at `at` to fuse: 1 or 2, or 0 to leave it to ptxas.

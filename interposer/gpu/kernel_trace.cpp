@@ -5,6 +5,7 @@
 #include "interposer/calls/event_recorder.h"
 #include "interposer/gpu/cupti.h"
 #include "interposer/gpu/kernels.h"
+#include "interposer/gpu/library_operands.h"
 #include "interposer/gpu/tracing.h"
 #include "interposer/host/session.h"
 #include "interposer/host/thread_state.h"
@@ -30,13 +31,15 @@ std::atomic<std::size_t> launched, traced;
 // Later versions of the record only add fields at its end.
 void publish_kernel(const CUpti_ActivityKernel9& record) {
   ++traced;
+  const std::string name = record.name != nullptr ? ptx::without_twin_suffix(record.name) : "";
+  if (name == kClearingKernel) return;
   KernelRan ran;
   const Expected& expected = expected_launches[record.correlationId % expected_launches.size()];
   if (expected.correlation.load(std::memory_order_acquire) == record.correlationId) {
     ran = {expected.call.load(std::memory_order_relaxed), expected.kernel.load(std::memory_order_relaxed),
            expected.stream.load(std::memory_order_relaxed)};
   }
-  if (ran.kernel == 0 && record.name != nullptr) ran.kernel = kernel_named(record.name);
+  if (ran.kernel == 0) ran.kernel = kernel_named(name);
   if (record.start != 0 && record.end != 0) {
     ran.start_ns = record.start;
     ran.end_ns = record.end;

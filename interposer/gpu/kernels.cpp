@@ -249,7 +249,7 @@ Bytes gather_arguments(const Kernel& kernel, void* const* values, void* const* e
   return bytes;
 }
 
-KernelId kernel_named(const char* name) {
+KernelId kernel_named(const std::string& name) {
   const std::shared_lock lock(registry().mutex);
   const auto entry = registry().ids_by_name.find(name);
   return entry != registry().ids_by_name.end() ? entry->second : 0;

@@ -61,7 +61,7 @@ Kernel* kernel_for_launch(const void* handle, Address caller);
 // Its arguments from either form that a launch gives them in, laid out as its parameters are.
 Bytes gather_arguments(const Kernel& kernel, void* const* values, void* const* extra);
 // The latest launched kernel of that name, or 0.
-KernelId kernel_named(const char* name);
+KernelId kernel_named(const std::string& name);
 
 // Publishes the kernel again, with its limits as they are now.
 void announce_limits(const Kernel& kernel);

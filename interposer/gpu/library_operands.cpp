@@ -31,7 +31,7 @@ CUfunction clearing_kernel(CheckedContext& context) {
   try {
     const checks::Part source{.texts = {cuvet_clear_pattern_ptx}, .function_registers = 32};
     LoadedPart& part = loaded.parts.try_emplace(current_device(), source, "").first->second;
-    return entry->second = part.function(context, "cuvet_clear_pattern");
+    return entry->second = part.function(context, kClearingKernel);
   } catch (const Uncheckable&) {
     return nullptr;
   }

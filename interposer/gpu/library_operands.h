@@ -8,6 +8,8 @@
 
 namespace cuvet::gpu {
 
+constexpr const char* kClearingKernel = "cuvet_clear_pattern";
+
 // Before a launch: clears the pattern from each allocation in `arguments`, the first time that a library is given it.
 void clear_operands(CheckedContext& context, const DriverCall& launch, std::span<const Word> arguments);
 

@@ -160,7 +160,7 @@ class Dispatcher {
       run_.broken = true;
     }
     if (completes_violations(call)) explain_postponed();
-    if (!call.by_library && postponed_.size() < kLongestWait && host_for_device_.awaits_kernel(call)) {
+    if (!call.by_library && postponed_.size() < kLongestWait && host_for_device_.awaits_kernel(call, violations_)) {
       postponed_.push_back(call);
     } else if (!call.by_library) {
       explain(call);

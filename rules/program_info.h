@@ -120,6 +120,8 @@ class ProgramInfo {
   virtual std::string function_at(Address address) = 0;
   // Where the functions on the stack, or those that they call by name, assign to a part of a global.
   virtual std::optional<Location> assignment_to(StackId stack, const GlobalSymbol& global) = 0;
+  // Whether those functions have a call like cudaMemcpyToSymbol(x, &x), run or not.
+  virtual bool copies_onto_itself(StackId stack, const GlobalSymbol& global) = 0;
   // The host's placeholder for a device variable, by its mangled name, if the code on the stack has just one.
   virtual std::optional<GlobalSymbol> placeholder_of(StackId stack, const std::string& variable) = 0;
   // The source text of each argument, if the innermost user's frame calls `api` itself and its file can be read.

@@ -34,6 +34,9 @@ class CheckedContext final : public checks::Device {
   std::uint64_t id() const { return id_; }
   checks::DeviceChecks& checks() { return checks_; }
 
+  // Held from the question whether the device is idle until the loaded kernel has been launched.
+  std::mutex& loading() { return loading_; }
+
   // The program has been told that a kernel faulted, and every later call is to fail.
   void note_fault() { has_faulted_ = true; }
   bool has_faulted() const { return has_faulted_; }
@@ -73,6 +76,7 @@ class CheckedContext final : public checks::Device {
   const std::uint64_t id_;
   std::once_flag stream_made_;
   CUstream stream_ = nullptr;
+  std::mutex loading_;
   std::atomic<bool> has_faulted_ = false;
   std::atomic<std::size_t> stack_factor_ = 1;
 

@@ -6,6 +6,7 @@
 #include <bit>
 #include <utility>
 
+#include "interposer/checks/fetched_gaps.h"
 #include "interposer/gpu/checked_driver.h"
 #include "interposer/gpu/driver.h"
 #include "interposer/gpu/originals.h"
@@ -36,6 +37,7 @@ bool is_refused(const Kernel& kernel, const Launch& launch) {
 }  // namespace
 
 void CheckedKernel::report_unchecked(const Uncheckable& problem) {
+  checks::note_byte_writes();
   if (kernel_.seen.status != KernelStatus::Checked || ran_unchecked_.exchange(true)) return;
   KernelSeen seen = kernel_.seen;
   seen.status = KernelStatus::Unchecked;
@@ -81,8 +83,12 @@ CheckedKernel::Copy CheckedKernel::ready(Variant& variant, CheckedContext& conte
 
 CheckedKernel::Copy CheckedKernel::general_copy(CheckedContext& context) {
   const std::lock_guard lock(mutex_);
+  return ready(*general_variant(), context);
+}
+
+CheckedKernel::Variant* CheckedKernel::general_variant() {
   if (!general_) general_ = make_variant({});
-  return ready(*general_, context);
+  return &*general_;
 }
 
 std::optional<CheckedKernel::Copy> CheckedKernel::if_loaded(Variant* variant, CheckedContext& context) {
@@ -97,12 +103,11 @@ std::optional<CheckedKernel::Copy> CheckedKernel::loaded_general_copy(CheckedCon
 
 CheckedKernel::Copy CheckedKernel::copy_to_run(CheckedContext& context, const Launch& launch, bool can_tailor,
                                                ptx::protocol::Bounds* limits) {
-  const std::optional<Copy> best =
-      can_tailor ? loaded_tailored_copy(context, launch, limits) : loaded_general_copy(context);
-  if (best) return *best;
+  std::optional<Copy> best = can_tailor ? loaded_tailored_copy(context, launch, limits) : loaded_general_copy(context);
+  if (best) return std::move(*best);
   if (is_refused(kernel_, launch) || (kernel_.seen.status == KernelStatus::Filtered && !is_shared_)) return {};
   const auto load = [&] { return can_tailor ? tailored_copy(context, launch, limits) : general_copy(context); };
-  const std::optional<Copy> stand_in = loaded_general_copy(context);
+  std::optional<Copy> stand_in = loaded_general_copy(context);
   // The original does not see the variables of a shared part, so it cannot stand in, whatever the wait.
   if (is_shared_ && !stand_in) return load();
   // With something to fall back on it does not wait, and asks the device ever less.
@@ -110,12 +115,22 @@ CheckedKernel::Copy CheckedKernel::copy_to_run(CheckedContext& context, const La
   if (may_wait || std::has_single_bit(++busy_launches_)) {
     // If the original is not loaded either, the program would wait here as long as it takes.
     original_function(kernel_);
-    if (context.is_idle_within(may_wait ? kLongestWaitToLoad : std::chrono::seconds(0)).value_or(!stand_in)) {
+    {
+      // First, or the device's state would be seconds old by the time of the load.
+      const std::lock_guard lock(mutex_);
+      can_tailor ? tailored_variant(context, launch, limits) : general_variant();
+    }
+    std::unique_lock loading =
+        may_wait ? std::unique_lock(context.loading()) : std::unique_lock(context.loading(), std::try_to_lock);
+    if (loading &&
+        context.is_idle_within(may_wait ? kLongestWaitToLoad : std::chrono::seconds(0)).value_or(!stand_in)) {
       busy_launches_ = 0;
-      return load();
+      Copy copy = load();
+      copy.loading = std::move(loading);
+      return copy;
     }
   }
-  if (stand_in) return *stand_in;
+  if (stand_in) return std::move(*stand_in);
   report_unchecked({fmt::format("the device stayed busy for {} seconds, and loading its checks would have had to wait",
                                 kLongestWaitToLoad.count()),
                     "call cudaFuncGetAttributes for it just before the launch of the kernel that waits for it"});
@@ -140,18 +155,24 @@ std::optional<CheckedKernel::Copy> CheckedKernel::loaded_tailored_copy(CheckedCo
 
 CheckedKernel::Copy CheckedKernel::tailored_copy(CheckedContext& context, const Launch& launch,
                                                  ptx::protocol::Bounds* limits) {
+  const std::lock_guard lock(mutex_);
+  Variant* variant = tailored_variant(context, launch, limits);
+  return variant != nullptr ? ready(*variant, context) : Copy{};
+}
+
+CheckedKernel::Variant* CheckedKernel::tailored_variant(CheckedContext& context, const Launch& launch,
+                                                        ptx::protocol::Bounds* limits) {
   // Each takes a compilation. The one after these counts on nothing, and so fits every launch.
   constexpr std::size_t kMaxFitted = 3;
   const std::array block = {launch.block.x, launch.block.y, launch.block.z};
-  const std::lock_guard lock(mutex_);
   Variant* variant = fitting(context, launch, limits);
   for (; variant == nullptr; variant = fitting(context, launch, limits)) {
-    if (is_refused(kernel_, launch)) return {};
+    if (is_refused(kernel_, launch)) return nullptr;
     tailored_.push_back(make_variant(!is_shared_ && tailored_.size() < kMaxFitted
                                          ? ptx::Tailoring{block, context.checks().written_arguments(launch.arguments)}
                                          : ptx::Tailoring{}));
   }
-  return ready(*variant, context);
+  return variant;
 }
 
 void add_checks(Kernel& kernel) {

@@ -12,6 +12,7 @@ class CheckedKernel : public std::enable_shared_from_this<CheckedKernel> {
     CUfunction function = nullptr;  // null if the original is to run
     std::size_t limit_count = 0;
     std::shared_ptr<const Uncheckable> problem;  // why there is no function, unless none is wanted
+    std::unique_lock<std::mutex> loading;        // of its context, if it has just been loaded
   };
 
   CheckedKernel(const Kernel& kernel, CheckedCode& code)
@@ -56,6 +57,9 @@ class CheckedKernel : public std::enable_shared_from_this<CheckedKernel> {
 
   std::optional<Copy> if_loaded(Variant* variant, CheckedContext& context);
   Variant make_variant(const std::optional<ptx::Tailoring>& tailoring) const;
+  // These compile it if need be, with `mutex_` held. Null if the launch is one that the original refuses.
+  Variant* general_variant();
+  Variant* tailored_variant(CheckedContext& context, const Launch& launch, ptx::protocol::Bounds* limits);
   Variant* fitting(CheckedContext& context, const Launch& launch, ptx::protocol::Bounds* limits);
   Copy ready(Variant& variant, CheckedContext& context);
 

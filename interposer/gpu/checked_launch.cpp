@@ -32,9 +32,16 @@ void load_tailored_copy(CheckedKernel& kernel, const Launch& launch, CheckedCont
 }
 
 CUresult run_original(const DriverCall& call, const CheckedKernel::Copy& missing) {
-  checks::note_byte_writes();
   if (missing.problem != nullptr) call.kernel->checked->report_unchecked(*missing.problem);
   return call.forward();
+}
+
+// The driver takes the context of the stream then.
+CUresult run_without_context(const DriverCall& call) {
+  const CUresult result = call.forward();
+  if (result == CUDA_SUCCESS && call.kernel->checked != nullptr)
+    call.kernel->checked->report_unchecked({"its thread had no current context", "call cuCtxSetCurrent first"});
+  return result;
 }
 
 CUresult launch_directly(const DriverCall& call, const Launch& launch, CheckedContext& context) {
@@ -126,7 +133,7 @@ CUresult run_launch(DriverCall& call, const Launch& launch) {
   if (kernel->seen.status == KernelStatus::Library && !from_script && !kernel->is_numerical)
     return forward_making_room(call);
   const std::shared_ptr<CheckedContext> context = CheckedContext::current();
-  if (context == nullptr) return call.forward();
+  if (context == nullptr) return run_without_context(call);
   if (kernel->is_numerical) {
     clear_operands(*context, call, argument_words());
   } else if (kernel->seen.status == KernelStatus::Unchecked || kernel->seen.status == KernelStatus::Library) {

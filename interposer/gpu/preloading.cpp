@@ -1,5 +1,6 @@
 #include "interposer/gpu/preloading.h"
 
+#include <algorithm>
 #include <map>
 
 #include "interposer/gpu/checked_kernel.h"
@@ -41,12 +42,16 @@ void load_asked_kernels(CheckedContext& context, const Kernel& next) {
   // Held throughout, as no other thread's kernel may start waiting before these are loaded.
   auto& asked = immortal<Asked>();
   const std::lock_guard lock(asked.mutex);
-  std::optional<bool> can_load;
+  std::vector<std::shared_ptr<Kernel>> kernels;
   while (const auto entry = asked.by_context.extract(context.id())) {
-    const std::shared_ptr<Kernel> kernel = entry.mapped().lock();
-    if (kernel == nullptr || (kernel->module == next.module && kernel->seen.name == next.seen.name)) continue;
-    if (!can_load) can_load = context.is_idle_within(kLongestWaitToLoad).value_or(true);
-    if (*can_load) kernel->checked->general_copy(context);
+    if (std::shared_ptr<Kernel> kernel = entry.mapped().lock()) kernels.push_back(std::move(kernel));
+  }
+  const auto is_next = [&](const std::shared_ptr<Kernel>& kernel) {
+    return kernel->module == next.module && kernel->seen.name == next.seen.name;
+  };
+  if (!std::all_of(kernels.begin(), kernels.end(), is_next) &&
+      context.is_idle_within(kLongestWaitToLoad).value_or(true)) {
+    for (const std::shared_ptr<Kernel>& kernel : kernels) kernel->checked->general_copy(context);
   }
   any_asked = !asked.by_context.empty();
 }

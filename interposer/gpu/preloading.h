@@ -8,7 +8,7 @@
 
 namespace cuvet::gpu {
 
-// Before a launch of `next`. A kernel that is launched straight after the question needs no copy but the launch's.
+// Before a launch of `next`. A lone question about that kernel only prepares the launch, and loads nothing.
 void load_asked_kernels(CheckedContext& context, const Kernel& next);
 
 }  // namespace cuvet::gpu

@@ -47,11 +47,7 @@ class MissingSync : public Rule {
     if (use.write_end <= use.write_begin) return false;
     const Address start = word.value.address;
     const HostReads reads = run_.program.reads_after(call.place.call, start + use.write_begin, start + use.write_end);
-    // Between its first and its last element, the kernel may skip some.
-    const std::uint64_t span = use.write_end - use.write_begin;
-    const bool is_written = reads.first_offset < use.element_width || reads.first_offset + use.element_width >= span ||
-                            span <= volume(launch.grid) * volume(launch.block) * use.element_width;
-    if (!reads.first_is_early || !is_written) return false;
+    if (!reads.first_is_early || !surely_writes(launch, word, use.write_begin + reads.first_offset)) return false;
     const Key key = key_of(call.place.stack);
     if (find(key) != nullptr) return true;
     Finding& finding =
@@ -63,6 +59,21 @@ class MissingSync : public Rule {
     add_note(finding, "a launch returns at once, so the result depends on timing");
     finding.fix = "call cudaDeviceSynchronize after the launch";
     return true;
+  }
+
+  // Between an access's first and last element it may skip some, unless each thread has one and they fill the span.
+  bool surely_writes(const Launch& launch, const Word& word, std::int64_t offset) {
+    const std::vector<KernelAccess>& accesses = run_.kernels.summary(launch.kernel).accesses;
+    for (std::size_t i = 0; i < accesses.size(); ++i) {
+      const KernelAccess& access = accesses[i];
+      if (access.access == Access::Read || !access.hops.empty() || access.argument_offset != word.offset) continue;
+      const Reach reach = run_.kernels.reach(launch, i);
+      const std::int64_t begin = reach.begin.value_or(INT64_MAX), end = reach.end.value_or(0), width = access.width;
+      if (!reach.executed || offset < begin || offset >= end) continue;
+      const auto threads = static_cast<std::int64_t>(volume(launch.grid) * volume(launch.block));
+      if (offset < begin + width || offset >= end - width || end - begin == threads * width) return true;
+    }
+    return false;
   }
 
   // cudaFree and cudaFreeHost wait for the device. cudaFreeAsync waits for its own stream alone.

@@ -73,7 +73,9 @@ class SymbolMisuse : public Rule {
       const bool is_first_use = used_variables_.insert(variable).second;
       const auto symbol =
           writes || is_first_use ? run_.program.placeholder_of(call.place.stack, variable) : std::nullopt;
-      if (!symbol || find({0, symbol->address}) != nullptr) continue;
+      if (!symbol || find({0, symbol->address}) != nullptr ||
+          run_.program.copies_onto_itself(call.place.stack, *symbol))
+        continue;
       if (writes) {
         look_for_read(call, *symbol, kernel_phrase(run_, launch.kernel));
       } else if (const Allocation* memory = run_.allocations.symbol_named(variable);

@@ -50,9 +50,12 @@ Finding* HostForDevice::continued(const std::optional<Pointer>& pointer, StackId
   return first->second.finding;
 }
 
-bool HostForDevice::awaits_kernel(const Call& call) {
+bool HostForDevice::awaits_kernel(const Call& call, std::span<const Violation> unexplained) {
   const auto pointer = host_pointer_in(call);
   if (!pointer || first_uses_.contains({pointer->address, pointer->allocated_at})) return false;
+  for (const Violation& violation : unexplained) {
+    if (violation.origin.address == pointer->address) return true;
+  }
   for (const LaunchRecord* launch : run_.launches.suspects()) {
     for (const Word& word : launch->launch.words) {
       if (word.value.address == pointer->address) return true;

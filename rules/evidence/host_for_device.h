@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 
 #include "rules/evidence/bad_access.h"
 
@@ -16,8 +17,8 @@ class HostForDevice {
   Finding* continued(const Call& call);
   Finding* continued(const BadAccess& access);
 
-  // Whether the call fails on an address that an unfinished kernel was given, and may yet be seen to follow.
-  bool awaits_kernel(const Call& call);
+  // Whether the call fails on an address that an unfinished kernel was given, or that one has been seen to follow.
+  bool awaits_kernel(const Call& call, std::span<const Violation> unexplained);
 
   void remember(const Call& call);
   void remember(const BadAccess& access, Finding& finding);

@@ -9,10 +9,13 @@
 namespace cuvet::debuginfo {
 namespace {
 
+enum class Sought : std::uint8_t { Assignment, CopyOntoItself };
+
 // Reads a function from top to bottom, knowing which registers point into the global.
 class Scan {
  public:
-  Scan(const CodeAddress& place, const Range& global) : place_(place), global_(global) {}
+  Scan(const CodeAddress& place, const Range& global, Sought sought)
+      : place_(place), global_(global), sought_(sought) {}
 
   std::optional<CodeAddress> run(std::set<Address>& callees) {
     Object& object = *place_.object;
@@ -21,7 +24,8 @@ class Scan {
         const Callee callee = callee_of(object, instruction);
         if (callee.address != 0 && owner_of_symbol(callee.name) == Owner::User) callees.insert(callee.address);
       }
-      if (assigns(instruction)) return CodeAddress{&object, place_.bias, instruction.address};
+      if (sought_ == Sought::Assignment ? assigns(instruction) : passes_it_twice(instruction))
+        return CodeAddress{&object, place_.bias, instruction.address};
       advance(instruction);
     }
     return std::nullopt;
@@ -44,6 +48,12 @@ class Scan {
            lies_in_global(instruction, instruction.operands[0]);
   }
 
+  // A tail call is a jump.
+  bool passes_it_twice(const Instruction& instruction) const {
+    return (instruction.is_call() || instruction.is(ZYDIS_MNEMONIC_JMP)) && points(ZYDIS_REGISTER_RDI) &&
+           points(ZYDIS_REGISTER_RSI);
+  }
+
   void advance(const Instruction& instruction) {
     const bool ends_path = instruction.is(ZYDIS_MNEMONIC_JMP) || instruction.is(ZYDIS_MNEMONIC_RET);
     for (unsigned number = 0; number < kRegisterCount; ++number) {
@@ -59,20 +69,29 @@ class Scan {
 
   CodeAddress place_;
   Range global_;
+  Sought sought_;
   std::bitset<kRegisterCount> pointers_;
 };
+
+std::optional<CodeAddress> find(const CallStack& stack, const Range& global, Sought sought) {
+  for (const CodeAddress& place : stack.users_code()) {
+    std::set<Address> callees, further;
+    if (const auto found = Scan(place, global, sought).run(callees)) return found;
+    for (const Address callee : callees) {
+      if (const auto found = Scan({place.object, place.bias, callee}, global, sought).run(further)) return found;
+    }
+  }
+  return std::nullopt;
+}
 
 }  // namespace
 
 std::optional<CodeAddress> find_assignment(const CallStack& stack, const Range& global) {
-  for (const CodeAddress& place : stack.users_code()) {
-    std::set<Address> callees, further;
-    if (const auto found = Scan(place, global).run(callees)) return found;
-    for (const Address callee : callees) {
-      if (const auto found = Scan({place.object, place.bias, callee}, global).run(further)) return found;
-    }
-  }
-  return std::nullopt;
+  return find(stack, global, Sought::Assignment);
+}
+
+std::optional<CodeAddress> find_copy_onto_itself(const CallStack& stack, const Range& global) {
+  return find(stack, global, Sought::CopyOntoItself);
 }
 
 }  // namespace cuvet::debuginfo

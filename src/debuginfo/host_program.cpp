@@ -292,6 +292,10 @@ std::optional<Location> HostProgram::assignment_to(StackId stack, const GlobalSy
   return instruction ? std::optional(users_line_at(*instruction)) : std::nullopt;
 }
 
+bool HostProgram::copies_onto_itself(StackId stack, const GlobalSymbol& global) {
+  return find_copy_onto_itself(state_->sites[stack].stack, {global.address, global.address + global.size}).has_value();
+}
+
 std::optional<GlobalSymbol> HostProgram::placeholder_of(StackId stack, const std::string& variable) {
   const std::vector<CodeAddress> code = state_->sites[stack].stack.users_code();
   if (code.empty()) return std::nullopt;

@@ -56,6 +56,7 @@ class HostProgram : public ProgramInfo {
   std::optional<GlobalSymbol> global_at(Address address) override;
   std::string function_at(Address address) override;
   std::optional<Location> assignment_to(StackId stack, const GlobalSymbol& global) override;
+  bool copies_onto_itself(StackId stack, const GlobalSymbol& global) override;
   std::optional<GlobalSymbol> placeholder_of(StackId stack, const std::string& variable) override;
   std::vector<std::string> argument_texts(StackId stack, const std::string& api) override;
   std::optional<Initializer> initializer_of(StackId stack, const std::string& name) override;

@@ -174,6 +174,8 @@ TEST(Parts, TellWhetherTheyStoreLessThanTwoBytes) {
   };
   EXPECT_TRUE(is_narrow("st.global.u8 [%p], %x;"));
   EXPECT_TRUE(is_narrow("or.b32 %y, %x, 1; st.global.u32 [%p], %y;"));
+  EXPECT_TRUE(is_narrow("mov.b32 %y, %x; and.b32 %x, %y, -2; mov.b32 %y, %x; st.global.u32 [%p], %y;"));
+  EXPECT_TRUE(is_narrow("atom.global.or.b32 %y, [%p], 1;"));
   EXPECT_FALSE(is_narrow("add.u32 %y, %x, 1; st.global.u16 [%p], %y;"));
 }
 

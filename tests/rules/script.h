@@ -34,6 +34,7 @@ class FakeProgram : public ProgramInfo {
   const Type* type_named(const std::string& name) override;
   std::optional<GlobalSymbol> global_at(Address address) override;
   std::string function_at(Address) override { return {}; }
+  bool copies_onto_itself(StackId, const GlobalSymbol&) override { return false; }
   std::optional<Location> assignment_to(StackId, const GlobalSymbol&) override { return std::nullopt; }
   std::optional<GlobalSymbol> placeholder_of(StackId, const std::string&) override { return std::nullopt; }
   std::vector<std::string> argument_texts(StackId stack, const std::string&) override { return texts[stack]; }

@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <string>
 
 #include "shape.h"
@@ -133,6 +135,11 @@ SHAPE(device_pointer_overwritten, "host-pointer-in-kernel") {
   fill<<<1, N>>>(x);
   cudaMemcpy(new float[N], x, kBytes, kDown);
   cudaFree(x);
+}
+SHAPE(device_pointer_overwritten_and_the_kernel_is_done_first, "host-pointer-in-kernel") {
+  fill<<<1, N>>>(host_table);
+  usleep(100000);
+  cudaMemcpy(new float[N], host_table, kBytes, kDown);
 }
 SHAPE(host_function_to_kernel, "host-pointer-in-kernel") { call<<<1, 1>>>(halve, zeroed()); }
 
@@ -389,6 +396,15 @@ SHAPE(managed_result_read_at_once, "missing-sync") {
   cudaFree(x);
 }
 
+__global__ void set_both_ends(float* x) { x[0] = x[N - 1] = 1; }
+SHAPE(managed_memory_read_between_what_is_written, "") {
+  float* x = managed();
+  x[5] = 2;
+  set_both_ends<<<1, N>>>(x);
+  opaque(x[5]);
+  cudaFree(x);
+}
+
 SHAPE(managed_result_waited_for_on_one_path, "") {
   float* x = managed();
   fill<<<1, N>>>(x);
@@ -446,6 +462,13 @@ SHAPE(managed_field_that_the_kernel_skips, "") {
 SHAPE(constant_array_set_through_its_placeholder, "") {
   for (int i = 0; i < N; i++) weights[i] = i;
   cudaMemcpyToSymbol(weights, weights, kBytes);
+  copy_weights<<<1, N>>>(zeroed());
+}
+SHAPE(constant_array_set_through_its_placeholder_in_another_mode, "") {
+  if (opaque(false)) {
+    weights[0] = 1;
+    cudaMemcpyToSymbol(weights, weights, kBytes);
+  }
   copy_weights<<<1, N>>>(zeroed());
 }
 SHAPE(square_table_patched, "") {

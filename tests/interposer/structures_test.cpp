@@ -23,7 +23,7 @@ using Random = std::mt19937_64;
 
 TEST(StackMemo, RecallsEachStackThatItWasShownAndNoOther) {
   Random random(1);
-  const auto memo = std::make_unique<StackMemo>();
+  static StackMemo memo;  // it never frees, so it has to stay reachable
   std::map<std::vector<Address>, StackId> shown;
   // The slots of earlier stacks stay in it, as they do in a real one.
   std::array<Address, 40> memory{};
@@ -39,9 +39,9 @@ TEST(StackMemo, RecallsEachStackThatItWasShownAndNoOther) {
     }
     const Address end = base + slots.back().offset + sizeof(Address);
     const auto known = shown.find(frames);
-    ASSERT_EQ(memo->recall(base, end).value_or(CallSite{}).id, known != shown.end() ? known->second : 0) << step;
+    ASSERT_EQ(memo.recall(base, end).value_or(CallSite{}).id, known != shown.end() ? known->second : 0) << step;
     if (known == shown.end() && step % 3 == 0) {
-      memo->remember(base, end, slots, {shown[frames] = step + 1});
+      memo.remember(base, end, slots, {shown[frames] = step + 1});
     }
   }
   EXPECT_GT(shown.size(), 300);

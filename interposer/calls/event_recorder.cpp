@@ -184,7 +184,7 @@ void EventRecorder::publish_entry(OpenCall& call) {
 bool EventRecorder::needs_duration(const CallEntered& call) {
   const bool is_transfer =
       std::holds_alternative<Copy>(call.operation) || std::holds_alternative<Memset>(call.operation);
-  return is_transfer && !call.captured && timed_transfers_ < kTracedKernels && timed_transfers_++ < kTracedKernels;
+  return is_transfer && !call.captured && take_turn(timed_transfers_, kTracedKernels);
 }
 
 void EventRecorder::leave(OpenCall& call, int result) {

@@ -6,6 +6,7 @@
 #include "interposer/gpu/kernel_trace.h"
 #include "interposer/gpu/runtime_functions.h"
 #include "interposer/gpu/tracing.h"
+#include "interposer/host/ration.h"
 #include "interposer/host/session.h"
 
 namespace cuvet::gpu {
@@ -70,7 +71,7 @@ void on_polled_call(CUpti_CallbackId id, const CUpti_CallbackData& call, int res
   static constinit thread_local bool was_entered = false;
   Watched& watched = runtime_functions[id];
   if (call.callbackSite == CUPTI_API_ENTER) {
-    was_entered = watched.entered < kCallsBeforeMuting && watched.entered++ < kCallsBeforeMuting;
+    was_entered = take_turn(watched.entered, kCallsBeforeMuting);
     if (was_entered) runtime_call_entered(watched.function, call.functionParams, call.correlationId);
   } else if (std::exchange(was_entered, false)) {
     runtime_call_returned(watched.function, result);

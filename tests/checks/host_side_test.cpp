@@ -163,14 +163,23 @@ TEST(Parts, KeepTogetherOnlyTheKernelsThatShareVariables) {
   EXPECT_THAT(parts.own_part("prints", 0, {}).texts[0], AllOf(HasSubstr("$str"), Not(HasSubstr("counter"))));
 }
 
-TEST(Parts, TellWhetherTheyStoreLessThanTwoBytes) {
+// `%p` holds its one argument.
+checks::Part part_of_kernel(const std::string& body) {
   const Policy policy;
-  const auto is_narrow = [&](const std::string& body) {
-    const std::string text =
-        ".version 8.0\n.target sm_90\n.address_size 64\n.entry k(.param .u64 p) {\n.reg .b64 %p; .reg .b32 %x, %y;\n"
-        "ld.param.u64 %p, [p]; ld.global.u32 %x, [%p];" +
-        body + "}";
-    return checks::ProgramParts(policy, {ptx::parse(text)}, {}).own_part("k", 0, {}).checks.at(0).has_narrow_stores;
+  const std::string text = R"(.version 8.0
+.target sm_90
+.address_size 64
+.file 1 "a.cu"
+.entry k(.param .u64 p) {
+.reg .b64 %p; .reg .b32 %x, %y;
+ld.param.u64 %p, [p];
+)" + body + "}";
+  return checks::ProgramParts(policy, {ptx::parse(text)}, {}).own_part("k", 0, {});
+}
+
+TEST(Parts, TellWhetherTheyStoreLessThanTwoBytes) {
+  const auto is_narrow = [](const std::string& body) {
+    return part_of_kernel("ld.global.u32 %x, [%p];" + body).checks.at(0).has_narrow_stores;
   };
   EXPECT_TRUE(is_narrow("st.global.u8 [%p], %x;"));
   EXPECT_TRUE(is_narrow("or.b32 %y, %x, 1; st.global.u32 [%p], %y;"));
@@ -180,13 +189,8 @@ TEST(Parts, TellWhetherTheyStoreLessThanTwoBytes) {
 }
 
 TEST(Parts, StayTheSameWhenTheirSourceMoves) {
-  const Policy policy;
-  const auto at_line = [&](const std::string& line) {
-    const std::string text =
-        ".version 8.0\n.target sm_90\n.address_size 64\n.file 1 \"a.cu\"\n.entry k(.param .u64 p) {\n.reg .b64 %p;\n"
-        ".loc 1 " +
-        line + " 1\nld.param.u64 %p, [p];\nst.global.u64 [%p], %p;\n}";
-    return checks::ProgramParts(policy, {ptx::parse(text)}, {}).own_part("k", 0, {});
+  const auto at_line = [](const std::string& line) {
+    return part_of_kernel(".loc 1 " + line + " 1\nst.global.u64 [%p], %p;");
   };
   EXPECT_EQ(at_line("7").texts, at_line("9").texts);
   EXPECT_EQ(at_line("9").checks.at(0).sites.at(0).line, 9);
